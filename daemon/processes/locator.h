@@ -1,0 +1,85 @@
+/*
+ * Turns run-time addresses into images, functions and offsets, and pids into owners, as they were
+ * at the time of each sample. Process events must come in time order, and before any later sample;
+ * samples may come in any order, back to the last locator_advance(). All calls come from one
+ * thread.
+ *
+ * On a live host no call waits for a file: a sample whose symbols are still being read is held, for
+ * a bounded time and in bounded memory, and reaches the aggregator from a later call.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "daemon/aggregate/aggregator.h"
+#include "daemon/sample.h"
+#include "lib/util/cleanup.h"
+
+struct locator;
+
+struct locator_options {
+    /*
+     * Live: the processes and the kernel are this machine's, times are CLOCK_MONOTONIC, and /proc
+     * supplies what ran before. Otherwise nothing of this machine is used unless its build id
+     * matches, and calls wait for symbols.
+     */
+    bool live;
+    const char *const *symbol_dirs;      /* NULL-terminated, or NULL */
+    size_t symbol_memory;                /* bytes of symbol tables; 0 for the default */
+    const char *const *service_patterns; /* "GLOB=NAME" on cgroup paths; NULL-terminated, or NULL */
+    const char *binary_cache;            /* folder for hot binaries by build id, or NULL */
+    size_t binary_cache_size;
+};
+
+enum {
+    BUILD_ID_MAX_SIZE = 20
+};
+
+struct mapping_event {
+    uint64_t time_ns;
+    uint32_t pid;
+    bool kernel; /* the kernel or a module, in a recording */
+    bool executable;
+    uint64_t start;
+    uint64_t length;
+    uint64_t file_offset;
+    const char *path;
+    uint32_t major;
+    uint32_t minor;
+    uint64_t inode;
+    uint64_t inode_generation;
+    uint8_t build_id_size;
+    uint8_t build_id[BUILD_ID_MAX_SIZE];
+};
+
+int locator_create(const struct locator_options *options, struct catalog *catalog,
+                   struct aggregator *aggregator, struct locator **locator);
+void locator_destroy(struct locator *locator);
+DEFINE_CLEANUP(struct locator *, locator_destroy)
+/* For a reload: all options but `live` can change. */
+void locator_reconfigure(struct locator *locator, const struct locator_options *options);
+
+void locator_mapping(struct locator *locator, const struct mapping_event *event);
+/* A new thread if pid equals parent_pid, else a new process. */
+void locator_fork(struct locator *locator, uint64_t time_ns, uint32_t pid, uint32_t tid,
+                  uint32_t parent_pid, uint32_t parent_tid);
+void locator_comm(struct locator *locator, uint64_t time_ns, uint32_t pid, uint32_t tid,
+                  const char *name, bool exec);
+void locator_exit(struct locator *locator, uint64_t time_ns, uint32_t pid, uint32_t tid);
+/* A BPF program or trampoline came or went. */
+void locator_kernel_symbol(struct locator *locator, uint64_t time_ns, uint64_t start,
+                           uint32_t length, const char *name, bool removed);
+void locator_cgroup(struct locator *locator, uint64_t cgroup_id, const char *path);
+/* From a recording's header: the build id of the file at `path`. */
+void locator_build_id(struct locator *locator, const char *path, const uint8_t *build_id,
+                      size_t size);
+/* Live: call once the process events are flowing, and again whenever some were lost. */
+void locator_rescan(struct locator *locator);
+
+void locator_add(struct locator *locator, const struct sample *sample);
+/* No sample older than `time_ns` will come. Passes on held samples that are ready or overdue. */
+void locator_advance(struct locator *locator, uint64_t time_ns);
+/* Passes on every held sample, waiting at most `timeout_ms` for symbols. */
+void locator_flush(struct locator *locator, int timeout_ms);
+/* Live: readable when locator_advance() would find symbols that held samples wait for. */
+int locator_fd(const struct locator *locator);

@@ -1,0 +1,50 @@
+/* One sample with run-time addresses, from a ring or from a recording. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/fields.h"
+
+enum sample_kind {
+    SAMPLE_EVENT,
+    SAMPLE_FETCH,
+    SAMPLE_OP,
+};
+
+enum {
+    THREAD_NAME_SIZE = 16
+};
+
+struct sample {
+    uint64_t time_ns; /* on the same clock as the process events */
+    uint64_t ip;
+    uint64_t cgroup_id; /* 0 if not known */
+    double weight;      /* period ÷ coverage */
+    double cpu_ns;      /* CPU time that it stands for; 0 if the event cannot say */
+    uint32_t pid;
+    uint32_t tid;
+    int16_t node; /* NUMA node, or -1 */
+    uint16_t stream;
+    enum sample_kind kind;
+    bool kernel;                   /* `ip` is a kernel address */
+    char thread[THREAD_NAME_SIZE]; /* "" to use the name from the process events */
+    union {
+        struct fetch_fields fetch;
+        struct op_fields op;
+    };
+
+    /*
+     * The call chains as the kernel gives them, innermost first, without its context markers. The
+     * first entry of each is where the interrupt landed, which for IBS need not be `ip`.
+     */
+    const uint64_t *kernel_frames;
+    const uint64_t *user_frames;
+    uint16_t kernel_depth;
+    uint16_t user_depth;
+    bool depth_limit_reached;
+
+    uint16_t branch_count;
+    const struct perf_branch_entry *branches; /* newest first */
+};

@@ -1,0 +1,29 @@
+/*
+ * Opens the database. A file that is not ours, or is from a newer release, is refused untouched.
+ * A writer migrates older formats in one transaction, uses WAL mode while it is open and leaves it
+ * when it is the last to close, so that a reader never needs to write to the file or its folder.
+ */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "lib/util/cleanup.h"
+
+#define STORE_LOCAL_PATH "./stallscope.db"
+#define STORE_SYSTEM_PATH "/var/lib/stallscope/profile.db"
+
+/* `path` if it is given, else the first default that exists. */
+int store_find(const char *path, const char **found);
+
+/* Read-only, though temporary tables work. */
+int store_open_reader(const char *path, sqlite3 **db);
+
+/*
+ * Creates the file if need be. -EUCLEAN: it is damaged. -EPROTO: it is not ours, or is newer.
+ * -EBUSY: another writer held it for too long.
+ */
+int store_open_writer(const char *path, sqlite3 **db);
+
+/* Rolls back an open transaction. */
+void store_close(sqlite3 *db);
+DEFINE_CLEANUP(sqlite3 *, store_close)

@@ -1,0 +1,13 @@
+/* Files that the build puts inside the binary: every .sql under schema/ and .html under cli/. */
+#pragma once
+
+struct embedded_file {
+    const char *path; /* as in the source tree: "schema/reports/hot.sql" */
+    const char *text;
+};
+
+/* Sorted by path; the last has a NULL path. */
+extern const struct embedded_file embedded_files[];
+
+/* The text of the file at a printf-formatted path, or NULL. */
+const char *embedded_text(const char *format, ...) __attribute__((format(printf, 1, 2)));

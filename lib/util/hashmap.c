@@ -1,0 +1,150 @@
+#include "lib/util/hashmap.h"
+
+#include <stdlib.h>
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "lib/util/alloc.h"
+
+static uint64_t seed;
+
+__attribute__((constructor)) static void choose_seed(void)
+{
+    arc4random_buf(&seed, sizeof(seed));
+}
+
+struct digest hash_bytes(const void *bytes, size_t size)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, size, seed);
+    return (struct digest){hash.low64, hash.high64};
+}
+
+struct digest hash_text(const char *text)
+{
+    return hash_bytes(text, strlen(text));
+}
+
+static uint32_t hash_key(const struct hashmap *map, const void *key)
+{
+    return (uint32_t)XXH3_64bits_withSeed(key, map->key_size, seed);
+}
+
+/* The slot that holds `key`, or the empty one where it would go. */
+static struct hashmap_slot *probe(const struct hashmap *map, const void *key, uint32_t hash)
+{
+    for (size_t at = hash & map->slot_mask;; at = (at + 1) & map->slot_mask) {
+        struct hashmap_slot *slot = &map->slots[at];
+        if (!slot->position || (slot->hash == hash && memcmp(hashmap_at(map, slot->position - 1),
+                                                             key, map->key_size) == 0))
+            return slot;
+    }
+}
+
+static void place(struct hashmap *map, struct hashmap_slot slot)
+{
+    size_t at = slot.hash & map->slot_mask;
+    while (map->slots[at].position)
+        at = (at + 1) & map->slot_mask;
+    map->slots[at] = slot;
+}
+
+static void grow(struct hashmap *map)
+{
+    struct hashmap_slot *old_slots = map->slots;
+    size_t old_count = old_slots ? map->slot_mask + 1 : 0;
+    size_t slot_count = old_count ? 2 * old_count : 16;
+
+    map->capacity = slot_count / 2 + slot_count / 8;
+    map->entries = xreallocarray(map->entries, map->capacity, map->entry_size);
+    map->slots = xcalloc(slot_count, sizeof(*map->slots));
+    map->slot_mask = slot_count - 1;
+    for (size_t i = 0; i < old_count; i++)
+        if (old_slots[i].position)
+            place(map, old_slots[i]);
+    free(old_slots);
+}
+
+void hashmap_deinit(struct hashmap *map)
+{
+    free(map->entries);
+    free(map->slots);
+    *map = (struct hashmap){.key_size = map->key_size, .entry_size = map->entry_size};
+}
+
+void hashmap_clear(struct hashmap *map)
+{
+    if (map->count)
+        memset(map->slots, 0, (map->slot_mask + 1) * sizeof(*map->slots));
+    map->count = 0;
+}
+
+void *hashmap_find(const struct hashmap *map, const void *key)
+{
+    if (!map->count)
+        return NULL;
+    const struct hashmap_slot *slot = probe(map, key, hash_key(map, key));
+    return slot->position ? hashmap_at(map, slot->position - 1) : NULL;
+}
+
+void *hashmap_put(struct hashmap *map, const void *key, bool *added)
+{
+    if (map->count == map->capacity)
+        grow(map);
+    uint32_t hash = hash_key(map, key);
+    struct hashmap_slot *slot = probe(map, key, hash);
+    if (added)
+        *added = !slot->position;
+    if (slot->position)
+        return hashmap_at(map, slot->position - 1);
+
+    char *entry = hashmap_at(map, map->count++);
+    *slot = (struct hashmap_slot){hash, (uint32_t)map->count};
+    memcpy(entry, key, map->key_size);
+    memset(entry + map->key_size, 0, map->entry_size - map->key_size);
+    return entry;
+}
+
+/* Closes the gap, so that every later slot of the run stays reachable from its home. */
+static void vacate(struct hashmap *map, size_t gap)
+{
+    size_t mask = map->slot_mask;
+    for (size_t at = (gap + 1) & mask; map->slots[at].position; at = (at + 1) & mask) {
+        if (((at - map->slots[at].hash) & mask) >= ((at - gap) & mask)) {
+            map->slots[gap] = map->slots[at];
+            gap = at;
+        }
+    }
+    map->slots[gap].position = 0;
+}
+
+bool hashmap_remove(struct hashmap *map, const void *key)
+{
+    if (!map->count)
+        return false;
+    struct hashmap_slot *slot = probe(map, key, hash_key(map, key));
+    uint32_t position = slot->position;
+    if (!position)
+        return false;
+    vacate(map, (size_t)(slot - map->slots));
+    if (position != map->count) {
+        const void *last = hashmap_at(map, map->count - 1);
+        probe(map, last, hash_key(map, last))->position = position;
+        memcpy(hashmap_at(map, position - 1), last, map->entry_size);
+    }
+    map->count--;
+    return true;
+}
+
+void hashmap_retain(struct hashmap *map, bool (*keep)(void *entry, void *context), void *context)
+{
+    size_t count = map->count;
+    hashmap_clear(map);
+    for (size_t i = 0; i < count; i++) {
+        void *entry = hashmap_at(map, i);
+        if (!keep(entry, context))
+            continue;
+        void *moved = memmove(hashmap_at(map, map->count++), entry, map->entry_size);
+        place(map, (struct hashmap_slot){hash_key(map, moved), (uint32_t)map->count});
+    }
+}

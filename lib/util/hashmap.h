@@ -1,0 +1,60 @@
+/*
+ * A hash table of fixed-size entries, each of which begins with its key. Keys are compared as
+ * bytes, so they must have no padding. Entries lie densely in insertion order; an insertion or a
+ * removal may move them. Hashes are seeded at random, because local users choose many of the keys.
+ * For text, use hash_text() as the key.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct hashmap_slot {
+    uint32_t hash;
+    uint32_t position; /* index of the entry plus one; 0 is an empty slot */
+};
+
+struct hashmap {
+    size_t key_size;
+    size_t entry_size;
+    size_t count;
+    size_t capacity;
+    size_t slot_mask;
+    char *entries;
+    struct hashmap_slot *slots;
+};
+
+/* An empty map of `type`, whose first member is called `key`. */
+#define HASHMAP_OF(type) \
+    ((struct hashmap){.key_size = sizeof(((type *)0)->key), .entry_size = sizeof(type)})
+
+#define hashmap_for_each(type, entry, map)     \
+    for (type *entry = (type *)(map)->entries; \
+         entry && entry < (type *)(map)->entries + (map)->count; entry++)
+
+/* Frees the memory; the map is then empty and can be used again. */
+void hashmap_deinit(struct hashmap *map);
+/* Empties the map and keeps its memory. */
+void hashmap_clear(struct hashmap *map);
+void *hashmap_find(const struct hashmap *map, const void *key);
+/* Finds the entry, or adds one that is zero after its key. `added` may be NULL. */
+void *hashmap_put(struct hashmap *map, const void *key, bool *added);
+/* The last entry takes the place of the removed one. */
+bool hashmap_remove(struct hashmap *map, const void *key);
+/* Removes every entry for which `keep` returns false, in one pass. */
+void hashmap_retain(struct hashmap *map, bool (*keep)(void *entry, void *context), void *context);
+
+static inline void *hashmap_at(const struct hashmap *map, size_t index)
+{
+    return map->entries + index * map->entry_size;
+}
+
+/* 128 bits, wide enough to stand for the bytes themselves. Differs from one process to the next. */
+struct digest {
+    uint64_t low;
+    uint64_t high;
+};
+
+struct digest hash_bytes(const void *bytes, size_t size);
+struct digest hash_text(const char *text);
