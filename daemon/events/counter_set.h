@@ -1,0 +1,40 @@
+/*
+ * The plan's counter groups, open and counting. Groups that do not fit on the hardware together
+ * take turns, which this module switches itself: the kernel's rotation would push the sampling
+ * events off the hardware as well, and runs a timer on every CPU.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/aggregate/aggregator.h"
+#include "daemon/events/plan.h"
+
+struct counter_set;
+
+/* All zero is the host. The plan's cgroups are counted besides. */
+struct counter_target {
+    pid_t pid;          /* with every thread that it has, and all that it starts from now on */
+    bool before_exec;   /* `pid` is a child that has yet to exec; counting starts when it does */
+    const char *cgroup; /* or a cgroup: its folder, or its path below the cgroup root */
+    const char *name;   /* for either: what reports call it */
+};
+
+/*
+ * Starts counting. Works for a plan without groups too. A group that was not asked for by name and
+ * does not open is left out, and the aggregator is told why. The plan must outlive the set.
+ */
+int counter_set_create(const struct plan *plan, const struct counter_target *target,
+                       struct aggregator *aggregator, struct counter_set **set);
+void counter_set_destroy(struct counter_set *set);
+DEFINE_CLEANUP(struct counter_set *, counter_set_destroy)
+
+/* Call whenever the rings are drained. Gives the next groups their turn if it is due. */
+void counter_set_tick(struct counter_set *set);
+/* Call before each window closes. Hands the increases to aggregator_count(). */
+void counter_set_read(struct counter_set *set);
+/* Frees the hardware; the time until counter_set_resume() is in no count. */
+void counter_set_pause(struct counter_set *set);
+void counter_set_resume(struct counter_set *set);
+/* After plan_refresh(): closes the counters of CPUs that left, and opens those of new ones. */
+void counter_set_refresh(struct counter_set *set);

@@ -1,0 +1,61 @@
+/* What a machine is and has, read from /proc and /sys alone, so that a folder can stand for it. */
+#pragma once
+
+#include "daemon/events/cpu_mask.h"
+#include "daemon/events/pmu.h"
+#include "lib/store/run.h"
+#include "lib/util/cleanup.h"
+
+/* Text that the machine does not supply is NULL. */
+struct host {
+    char *proc_root;
+    char *sys_root;
+
+    char *name;
+    char *boot_id;
+    char *kernel; /* release */
+    char *arch;
+
+    char *cpu_vendor;
+    char *cpu_name;
+    char *cpu_flags;
+    char *microcode;
+    int cpu_family; /* 0 except on x86 */
+    int cpu_model;
+    int cpu_stepping;
+    int zen;        /* 1 to 6; 0 for any other core */
+    double cpu_mhz; /* nominal; 0 if not known */
+
+    int cpu_limit; /* the highest possible CPU plus one: the size of per-CPU arrays */
+    struct cpu_mask possible;
+    struct cpu_mask online;
+    struct cpu_mask isolated;
+    struct cpu_mask nohz_full;
+    int16_t *nodes; /* use host_node() */
+
+    pmu_list pmus;
+};
+
+/* The roots are "/proc" and "/sys" for this machine. */
+int host_create(const char *proc_root, const char *sys_root, struct host **host);
+void host_destroy(struct host *host);
+DEFINE_CLEANUP(struct host *, host_destroy)
+
+/* Looks for CPUs that came or went, and says whether there were any. Cheap if there were none. */
+bool host_refresh(struct host *host);
+
+/* Fills in all but uid, kind and target. The text belongs to the host. */
+void host_describe(const struct host *host, struct run_info *run);
+/* The CPU's NUMA node, or -1. */
+int host_node(const struct host *host, int cpu);
+/* By name, in any letter case; or NULL. */
+const struct pmu *host_pmu(const struct host *host, const char *name);
+/* The first core PMU, or NULL. */
+const struct pmu *host_core_pmu(const struct host *host);
+bool host_has_flag(const struct host *host, const char *flag);
+/* /proc/sys/kernel/`name` as it is now, or `fallback`. */
+int64_t host_sysctl(const struct host *host, const char *name, int64_t fallback);
+
+/* For any x86 CPU, a recording's too: its Zen generation or 0; its top-down slots a cycle or 0. */
+int zen_generation(const char *vendor, int family, int model);
+int zen_dispatch_width(int zen);

@@ -1,0 +1,77 @@
+/* Exactly what to open for a request on a host. Making a plan opens nothing. */
+#pragma once
+
+#include "daemon/events/host.h"
+#include "daemon/events/request.h"
+#include "daemon/sample.h"
+
+/* To be opened with pid -1 on each of `cpus`. On a hybrid CPU, several have equal streams. */
+struct planned_event {
+    enum source source;
+    enum sample_kind kind;
+    struct stream_info stream;
+    struct perf_event_attr attr; /* complete, and disabled */
+    const struct pmu *pmu;       /* NULL for a software event */
+    struct cpu_mask cpus;        /* online ones only; plan_refresh() follows hotplug */
+    bool required;               /* asked for by name: if it does not open, that is an error */
+
+    int64_t rate; /* wanted samples a second for each busy CPU; 0 if the user fixed the period */
+    /* Its period gives more than `rate`: enable it for a share of the time, `duty` to begin with.
+     */
+    bool bursts;
+    double duty;
+
+    bool period_is_ns;             /* cpu-clock and task-clock */
+    bool period_is_cycles;         /* unhalted core cycles */
+    int branch_depth;              /* entries in its branch stack; 0 if it has none */
+    bool branches_lack_prediction; /* BRS: the mispredict flags mean nothing */
+};
+
+struct planned_counter {
+    struct stream_info stream; /* but for the scope */
+    struct perf_event_attr attr;
+};
+
+/* Counters that always run together. The first is the leader. */
+struct planned_group {
+    VEC(struct planned_counter) counters;
+    const struct pmu *pmu; /* NULL for software events */
+    struct cpu_mask cpus;
+    bool required;
+    bool host_only; /* means nothing for a process or a cgroup */
+    bool sibling;   /* the same events as the group before it, on another core type */
+    int turn;       /* groups of one turn fit on the hardware together; -1 needs no core counter */
+};
+
+struct missing_source {
+    enum source source;
+    const char *reason; /* the likely cause, then the remedy */
+};
+
+struct plan {
+    const struct host *host; /* must outlive the plan */
+    bool daemon;
+    struct cpu_mask avoided; /* isolated CPUs that are left alone */
+    VEC(struct planned_event) events;
+    VEC(struct planned_group) groups;
+    int turns;
+    VEC(const char *) cgroups;
+    VEC(struct missing_source) missing; /* for aggregator_missing_source() */
+    VEC(const char *) warnings;         /* for the user, once */
+    name_list texts;                    /* owns every string above */
+};
+
+/* Fails if something that was asked for by name is missing, or if nothing at all is left. */
+int plan_create(const struct host *host, const struct sampling_request *request,
+                struct plan **plan);
+void plan_destroy(struct plan *plan);
+DEFINE_CLEANUP(struct plan *, plan_destroy)
+
+/* After host_refresh() found a change: works out every `cpus` again. */
+void plan_refresh(struct plan *plan);
+
+/*
+ * For a time event on cycles that the kernel refused, as some VMs do: turns it into cpu-clock.
+ * Returns false if the event is anything else.
+ */
+bool plan_fall_back(const struct plan *plan, struct planned_event *event);
