@@ -1,0 +1,13 @@
+/* Cells as people see them, in the character set of the locale. */
+#pragma once
+
+#include "lib/query/table.h"
+
+/* A new string: `-` for NULL, as many decimals as suit the column, text cleaned. */
+char *cell_display(const struct cell *cell, const char *column);
+
+/* Terminal columns that text from cell_display() takes. */
+size_t display_width(const char *text);
+
+/* A new string of at most `width` columns, with its middle left out if need be. */
+char *display_shorten(const char *text, size_t width);

@@ -1,0 +1,31 @@
+/* What a query really covered, which may differ from what was asked. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/util/vec.h"
+
+struct coverage {
+    char *database;
+    char *filters;         /* the reader's, as flags; "" if none */
+    int64_t windows;       /* with 0, the period and resolution are 0 too */
+    int64_t start_ms;      /* of the first window */
+    int64_t end_ms;        /* of the last */
+    int64_t duration_ms;   /* the windows' own, added up over runs and hosts */
+    int64_t resolution_ms; /* the longest window */
+    int64_t newest_ms;     /* end of the database's newest window: the data's age */
+    int64_t hosts;
+
+    /* Samples of the streams that were read, whoever they belonged to. */
+    int64_t taken;
+    int64_t stored;
+    int64_t filtered;
+    int64_t lost;
+
+    VEC(char *) notes; /* sentences that the reader should see */
+    char *why_empty;   /* with the remedy; NULL if there are rows */
+};
+
+void coverage_deinit(struct coverage *coverage);
+void coverage_note(struct coverage *coverage, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

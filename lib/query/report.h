@@ -1,0 +1,43 @@
+/* Runs a report from schema/reports/ with filters, a grouping, an order and a limit. */
+#pragma once
+
+#include "lib/query/coverage.h"
+#include "lib/query/filters.h"
+#include "lib/query/table.h"
+
+struct report_request {
+    const char *name; /* NULL for "hot" */
+    struct filters filters;
+    /*
+     * NULL for the report's own; or a comma-separated list of: function, address, image, build,
+     * thread, process, service, cgroup, node, host, stack, data, time.
+     */
+    const char *by;
+    const char *sort; /* NULL, COLUMN, COLUMN:asc or COLUMN:desc */
+    int64_t limit;    /* 0 for all */
+};
+
+struct report {
+    const char *name;
+    struct table table;
+    size_t name_columns; /* this many leading columns say what a row is about */
+    char *sorted_by;     /* a column */
+    bool more;           /* the limit left rows out */
+    /* Comma-separated columns, the most useful first, for a screen that cannot show them all. */
+    const char *priority;
+    struct table topdown; /* `why` alone: the split that it opens with; may be empty */
+    struct coverage coverage;
+};
+
+/* NULL-terminated. */
+extern const char *const REPORT_NAMES[];
+
+/* The usage errors that need no database. report_run() checks them too. */
+int report_check(const struct report_request *request);
+
+/*
+ * A report without rows succeeds, and says why in coverage.why_empty. A progress handler or
+ * sqlite3_interrupt() ends it with -EINTR. `report` must be zeroed, and deinitialised in any case.
+ */
+int report_run(sqlite3 *db, const struct report_request *request, struct report *report);
+void report_deinit(struct report *report);
