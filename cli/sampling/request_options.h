@@ -1,0 +1,26 @@
+/* The flags that say what to sample, for record and daemon. */
+#pragma once
+
+#include "cli/options.h"
+#include "cli/sampling/filter_options.h"
+#include "daemon/sources/sampler.h"
+
+/* Starts zeroed. */
+struct sampling_flags {
+    struct sampler_options options;
+    text_list sampled;
+    text_list counted;
+};
+
+/* --source, -e, --count, -F, --rate and --no-stacks */
+struct option_set source_options(struct sampling_flags *flags);
+/* --cnt-ctl, --rand-en, --l3missonly, --ldlat and --fetchlat */
+struct option_set ibs_mode_options(struct sampling_flags *flags);
+
+/* Those two and the filter, for a list of option sets. */
+#define SAMPLING_OPTION_SETS(flags) \
+    source_options(flags), ibs_mode_options(flags), record_filter_options(&(flags)->options.filter)
+
+/* After parsing: completes and checks `options`. */
+int sampling_flags_finish(struct sampling_flags *flags);
+void sampling_flags_deinit(struct sampling_flags *flags);
