@@ -1,6 +1,25 @@
 #include "daemon/pipeline.h"
 
 #include "lib/util/clock.h"
+#include "lib/util/error.h"
+
+int pipeline_init(struct pipeline *pipeline, const struct aggregator_options *aggregator_options,
+                  const struct locator_options *locator_options)
+{
+    *pipeline = (struct pipeline){.catalog = catalog_create()};
+    TRY(aggregator_create(aggregator_options, pipeline->catalog, &pipeline->aggregator));
+    return locator_create(locator_options, pipeline->catalog, pipeline->aggregator,
+                          &pipeline->locator);
+}
+
+void pipeline_deinit(struct pipeline *pipeline)
+{
+    if (pipeline->locator)
+        locator_destroy(pipeline->locator);
+    aggregator_destroy(pipeline->aggregator);
+    catalog_destroy(pipeline->catalog);
+    *pipeline = (struct pipeline){0};
+}
 
 struct instant instant_now(void)
 {

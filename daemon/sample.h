@@ -45,6 +45,8 @@ struct sample {
     uint16_t user_depth;
     bool depth_limit_reached;
 
+    /* Only some kinds of branch were recorded, so no straight-line run lies between two. */
+    bool branches_sparse;
     uint16_t branch_count;
     const struct perf_branch_entry *branches; /* newest first */
 };

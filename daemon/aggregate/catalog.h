@@ -29,7 +29,7 @@ enum {
     ADDRESS_UNKNOWN = -1
 };
 
-/* Identified by build, start and size. A name that comes later replaces [unknown]. */
+/* Identified by build, start and size. In the database, a later name replaces [unknown]. */
 struct function_info {
     uint32_t build;
     int64_t start;
@@ -62,6 +62,27 @@ uint32_t catalog_owner(struct catalog *catalog, const struct owner_info *info);
 /* Starts at 1. */
 uint32_t catalog_generation(const struct catalog *catalog);
 
+/* Entries never move or change, so another thread may read them between sweeps. */
 const struct build_info *catalog_build_info(const struct catalog *catalog, uint32_t build);
 const struct function_info *catalog_function_info(const struct catalog *catalog, uint32_t function);
 const struct owner_info *catalog_owner_info(const struct catalog *catalog, uint32_t owner);
+
+/* How much of its identity a row has given up to fit a budget. */
+enum fold_step {
+    FOLD_NOTHING,
+    FOLD_PROCESS, /* no pid, thread or node */
+    FOLD_IMAGE,   /* [other], under its image and service */
+    FOLD_SERVICE, /* [other], under its service */
+    FOLD_ALL,
+};
+
+uint32_t catalog_fold_function(const struct catalog *catalog, uint32_t function,
+                               enum fold_step step);
+uint32_t catalog_fold_owner(const struct catalog *catalog, uint32_t owner, enum fold_step step);
+
+/* Whether enough has been added since the last sweep to make another worth its time. */
+bool catalog_wants_sweep(const struct catalog *catalog);
+void catalog_mark_function(struct catalog *catalog, uint32_t function);
+void catalog_mark_owner(struct catalog *catalog, uint32_t owner);
+/* Drops what has not been marked since the last sweep. */
+void catalog_sweep(struct catalog *catalog);

@@ -1,16 +1,21 @@
 /*
  * Opens the database. A file that is not ours, or is from a newer release, is refused untouched.
- * A writer migrates older formats in one transaction, uses WAL mode while it is open and leaves it
- * when it is the last to close, so that a reader never needs to write to the file or its folder.
+ * A writer migrates older formats in one transaction. A reader never needs to write to the file or
+ * its folder: a writer leaves WAL mode when it is the last to close, or else keeps the WAL files.
  */
 #pragma once
 
 #include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #include "lib/util/cleanup.h"
 
 #define STORE_LOCAL_PATH "./stallscope.db"
 #define STORE_SYSTEM_PATH "/var/lib/stallscope/profile.db"
+
+/* A `keep_until` that never runs out. */
+#define STORE_KEEP_FOR_EVER INT64_MAX
 
 /* `path` if it is given, else the first default that exists. */
 int store_find(const char *path, const char **found);
@@ -23,6 +28,12 @@ int store_open_reader(const char *path, sqlite3 **db);
  * -EBUSY: another writer held it for too long.
  */
 int store_open_writer(const char *path, sqlite3 **db);
+
+/* For a writer that stays open for long, so that it and its readers do not wait for each other. */
+int store_use_wal(sqlite3 *db);
+
+/* Whether the file was deleted or replaced since it was opened. */
+bool store_has_moved(sqlite3 *db);
 
 /* Rolls back an open transaction. */
 void store_close(sqlite3 *db);

@@ -10,6 +10,7 @@ CREATE TABLE meta (
     key   TEXT PRIMARY KEY,  -- database_id: 32 random hex digits
     value TEXT NOT NULL
 ) WITHOUT ROWID;
+INSERT INTO meta VALUES ('database_id', lower(hex(randomblob(16))));
 
 -- One `record`, `import` or start of the daemon, and the machine whose samples it took.
 CREATE TABLE runs (
@@ -56,6 +57,9 @@ CREATE TABLE windows (
     start_ms    INTEGER NOT NULL,
     end_ms      INTEGER NOT NULL,
     duration_ms INTEGER NOT NULL,  -- by a clock that never steps
+    -- How long daemons had been sampling into this database when the window ended. Ages are
+    -- differences of this, so that a wrong clock expires nothing.
+    recorded_ms INTEGER NOT NULL DEFAULT 0,
     -- Under size pressure: 2 everything, 1 no addresses, stacks or data, 0 edges and ranges only.
     -- Below 2, edges and ranges remain only for builds that were still running.
     kept        INTEGER NOT NULL DEFAULT 2,
@@ -77,7 +81,7 @@ CREATE TABLE streams (
 );
 
 -- `keep_until` below is a lease: no window with a greater id refers to the row, so the row can go
--- once all windows up to that id have gone.
+-- once all windows up to that id have gone. Writers other than the daemon take it for ever.
 
 -- Whose samples. Only tier 0 has pid, tid, thread and node; folded rows have only the service.
 -- What is not known is '' or -1 here, and NULL in the views.
@@ -140,7 +144,7 @@ CREATE TABLE sightings (
 
 CREATE TABLE stacks (
     window_id INTEGER NOT NULL REFERENCES windows,
-    id        INTEGER NOT NULL,
+    id        INTEGER NOT NULL,  -- the same stack has the same id in every window of a run
     frames    TEXT NOT NULL,  -- JSON array of function ids, root first, the sampled function last
     PRIMARY KEY (window_id, id)
 ) WITHOUT ROWID;

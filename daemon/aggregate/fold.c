@@ -1,0 +1,156 @@
+#include "daemon/aggregate/fold.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/util/cleanup.h"
+
+enum {
+    MAX_RANKED = 3,
+    /* Ranks are sorted into bins by a float's exponent and first bits, 16 bins to a doubling. */
+    RANK_SHIFT = 19,
+    RANK_BINS = 1 << (31 - RANK_SHIFT),
+    MAX_RARITY = 5,
+};
+
+struct stream_totals {
+    double sums[MAX_RANKED];
+};
+
+struct standing {
+    uint16_t bin;
+    uint8_t rows;
+};
+
+struct folding {
+    struct sum_table *table;
+    enum fold_step step;
+    const struct standing *standing; /* of the next group to be judged */
+    unsigned last_bin;               /* groups above it stay, groups in it while there is room */
+    size_t room_in_last_bin;
+    struct sum_table folded;
+};
+
+/* Weights of different events have no common unit, so each is measured against its own total. */
+static struct stream_totals *sum_streams(const struct sum_table *table, size_t *rows_at_step)
+{
+    VEC(struct stream_totals) totals = {0};
+    sum_table_for_each(group, table) {
+        while (totals.count <= group->key.stream)
+            vec_push(&totals, (struct stream_totals){0});
+        sum_group_for_each(row, table, group) {
+            rows_at_step[group->step]++;
+            for (int i = 0; i < table->layout->ranked; i++)
+                totals.items[group->key.stream].sums[i] += sum_row_measures(row)[i];
+        }
+    }
+    return totals.items;
+}
+
+/* A group ranks by its largest share: of weight, of latency or of mispredicts. */
+static struct standing stand(const struct sum_table *table, const struct sum_group *group,
+                             const struct stream_totals *totals)
+{
+    struct standing standing = {0};
+    double sums[MAX_RANKED] = {0};
+    int ranked = MIN(table->layout->ranked, MAX_RANKED);
+    sum_group_for_each(row, table, group) {
+        standing.rows++;
+        for (int i = 0; i < ranked; i++)
+            sums[i] += sum_row_measures(row)[i];
+    }
+    float share = 0;
+    for (int i = 0; i < ranked; i++)
+        if (sums[i] > 0)
+            share = MAX(share, (float)(sums[i] / totals[group->key.stream].sums[i]));
+    uint32_t bits = 0;
+    memcpy(&bits, &share, sizeof(bits));
+    standing.bin = (bits >> RANK_SHIFT) % RANK_BINS;
+    return standing;
+}
+
+static bool keep_or_fold(void *entry, void *context)
+{
+    struct sum_group *group = entry;
+    struct folding *folding = context;
+    struct standing standing = *folding->standing++;
+    if (group->step != folding->step || standing.bin > folding->last_bin)
+        return true;
+    if (standing.bin == folding->last_bin && standing.rows <= folding->room_in_last_bin) {
+        folding->room_in_last_bin -= standing.rows;
+        return true;
+    }
+    sum_table_add_group(&folding->folded, folding->table, group, folding->step + 1);
+    sum_table_release_group(folding->table, group);
+    return false;
+}
+
+/* Returns how many rows went on to the next step, at most. */
+static size_t fold_step(struct sum_table *table, enum fold_step step, size_t room,
+                        const struct stream_totals *totals)
+{
+    _cleanup_free_ struct standing *standings = xcalloc(table->groups.count, sizeof(*standings));
+    uint32_t rows_in_bin[RANK_BINS] = {0};
+    struct standing *next = standings;
+    sum_table_for_each(group, table) {
+        if (group->step == step) {
+            *next = stand(table, group, totals);
+            rows_in_bin[next->bin] += next->rows;
+        }
+        next++;
+    }
+
+    struct folding folding = {table, step, standings, RANK_BINS - 1, room};
+    while (folding.last_bin && rows_in_bin[folding.last_bin] <= folding.room_in_last_bin)
+        folding.room_in_last_bin -= rows_in_bin[folding.last_bin--];
+
+    sum_table_init(&folding.folded, table->catalog, table->layout - FACTS, table->level);
+    hashmap_retain(&table->groups, keep_or_fold, &folding);
+    sum_table_add_table(table, &folding.folded, FOLD_NOTHING);
+    sum_table_deinit(&folding.folded);
+    return folding.folded.rows;
+}
+
+static void drop_unused_stacks(struct sum_table *table)
+{
+    if (!table->stacks.count)
+        return;
+    _cleanup_free_ uint32_t *old = xmemdup(table->stacks.items, table->stacks.count * sizeof(*old));
+    table->stacks.count = 0;
+    sum_table_for_each(group, table) {
+        if (!group->stack)
+            continue;
+        const uint32_t *stack = &old[group->stack - 1];
+        group->stack = table->stacks.count + 1;
+        memcpy(&table->stacks.items[table->stacks.count], stack, (stack[0] + 1) * sizeof(*stack));
+        table->stacks.count += stack[0] + 1;
+    }
+}
+
+void fold_to_budget(struct sum_table *table, const struct row_budget *budget)
+{
+    size_t rows[FOLD_ALL + 1] = {0};
+    _cleanup_free_ struct stream_totals *totals = sum_streams(table, rows);
+    /* Threads and functions share their room, as long as that is enough for both. */
+    bool named_rows_fit = rows[FOLD_NOTHING] + rows[FOLD_PROCESS] <=
+                          budget->rows[FOLD_NOTHING] + budget->rows[FOLD_PROCESS];
+    for (int step = named_rows_fit ? FOLD_IMAGE : FOLD_NOTHING; totals && step < FOLD_ALL; step++)
+        if (rows[step] > budget->rows[step])
+            rows[step + 1] += fold_step(table, step, budget->rows[step], totals);
+    drop_unused_stacks(table);
+}
+
+void fold_limit_memory(struct sum_table *table, const struct row_budget *budget)
+{
+    table->budget = *budget;
+    table->fold_at = 2 * (budget->rows[FOLD_NOTHING] + budget->rows[FOLD_PROCESS]);
+}
+
+void fold_for_memory(struct sum_table *table)
+{
+    fold_to_budget(table, &table->budget);
+    table->fold_at =
+        table->rows + table->budget.rows[FOLD_NOTHING] + table->budget.rows[FOLD_PROCESS];
+    if (table->level != LEVEL_FUNCTION && table->rarity < MAX_RARITY)
+        table->rarity++;
+}

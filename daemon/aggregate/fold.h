@@ -1,0 +1,10 @@
+/* Fits a table into a budget by folding the groups that matter least into coarser ones. */
+#pragma once
+
+#include "daemon/aggregate/sum_table.h"
+
+void fold_to_budget(struct sum_table *table, const struct row_budget *budget);
+
+/* From now on the table holds at most about twice `budget`. */
+void fold_limit_memory(struct sum_table *table, const struct row_budget *budget);
+void fold_for_memory(struct sum_table *table);

@@ -1,0 +1,158 @@
+#include "daemon/aggregate/sum_table.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/aggregate/fold.h"
+
+void sum_table_init(struct sum_table *table, const struct catalog *catalog, enum fact fact,
+                    enum level level)
+{
+    *table = (struct sum_table){
+        .catalog = catalog,
+        .layout = &FACTS[fact],
+        .level = level,
+        .groups = {.key_size = sizeof(struct sum_key),
+                   .entry_size = sizeof(struct sum_group) + FACTS[fact].size},
+        .fold_at = SIZE_MAX,
+    };
+}
+
+void sum_table_deinit(struct sum_table *table)
+{
+    hashmap_deinit(&table->groups);
+    vec_free(&table->more_rows);
+    vec_free(&table->stacks);
+}
+
+static void fold_key(const struct sum_table *table, struct sum_key *key, enum fold_step step)
+{
+    key->owner = catalog_fold_owner(table->catalog, key->owner, step);
+    if (step < FOLD_IMAGE)
+        return;
+    key->function = catalog_fold_function(table->catalog, key->function, step);
+    if (key->to_function)
+        key->to_function = catalog_fold_function(table->catalog, key->to_function, step);
+    if (table->level != LEVEL_FUNCTION)
+        key->detail = key->to_offset = NO_DETAIL;
+}
+
+static bool admits(struct sum_table *table, enum fold_step step)
+{
+    if (!table->rarity || step >= FOLD_IMAGE)
+        return true;
+    table->random = table->random * 6364136223846793005U + 1442695040888963407U;
+    return table->random >> (64 - table->rarity) == 0;
+}
+
+static struct sum_group *create_group(struct sum_table *table, const struct addend *addend)
+{
+    struct sum_group *group = hashmap_put(&table->groups, &addend->key, NULL);
+    group->step = addend->step;
+    group->first.bucket = addend->bucket;
+    table->rows++;
+    if (addend->stack) {
+        size_t length = addend->stack[0] + 1;
+        vec_reserve(&table->stacks, table->stacks.count + length);
+        memcpy(&table->stacks.items[table->stacks.count], addend->stack, length * sizeof(uint32_t));
+        group->stack = table->stacks.count + 1;
+        table->stacks.count += length;
+    }
+    return group;
+}
+
+static struct sum_row *find_row(struct sum_table *table, struct sum_group *group, uint32_t bucket)
+{
+    for (struct sum_row *row = &group->first; row; row = sum_row_next(table, row))
+        if (row->bucket == bucket)
+            return row;
+
+    size_t row_size = sizeof(struct sum_row) + table->layout->size;
+    if (!table->unused_row) {
+        table->unused_row = table->more_rows.count + 1;
+        table->more_rows.count += row_size / sizeof(double);
+        vec_reserve(&table->more_rows, table->more_rows.count);
+        ((struct sum_row *)&table->more_rows.items[table->unused_row - 1])->next = 0;
+    }
+    uint32_t position = table->unused_row;
+    struct sum_row *row = (struct sum_row *)&table->more_rows.items[position - 1];
+    table->unused_row = row->next;
+    memset(row, 0, row_size);
+    *row = (struct sum_row){group->first.next, bucket};
+    group->first.next = position;
+    table->rows++;
+    return row;
+}
+
+static void add_to_group(struct sum_table *table, struct sum_group *group, uint32_t bucket,
+                         const void *measures)
+{
+    measures_add(table->layout, sum_row_measures(find_row(table, group, bucket)), measures);
+}
+
+void sum_table_add(struct sum_table *table, const struct addend *addend)
+{
+    struct addend folded;
+    struct sum_group *group = hashmap_find(&table->groups, &addend->key);
+    if (!group && !admits(table, addend->step)) {
+        folded = (struct addend){addend->key, FOLD_IMAGE, addend->bucket, addend->measures};
+        fold_key(table, &folded.key, FOLD_IMAGE);
+        addend = &folded;
+        group = hashmap_find(&table->groups, &folded.key);
+    }
+    add_to_group(table, group ? group : create_group(table, addend), addend->bucket,
+                 addend->measures);
+    if (table->rows >= table->fold_at)
+        fold_for_memory(table);
+}
+
+void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
+                         const struct sum_group *group, enum fold_step step)
+{
+    struct addend addend = {group->key, MAX(step, (enum fold_step)group->step),
+                            group->first.bucket};
+    if (step > group->step)
+        fold_key(table, &addend.key, step);
+    if (step < FOLD_IMAGE)
+        addend.stack = sum_group_stack(from, group);
+
+    struct sum_group *target = hashmap_find(&table->groups, &addend.key);
+    if (!target)
+        target = create_group(table, &addend);
+    /* Folding can leave a key as it was, and then the step must still move on. */
+    target->step = MAX(target->step, (uint32_t)addend.step);
+    sum_group_for_each(row, from, group)
+        add_to_group(table, target, row->bucket, sum_row_measures(row));
+}
+
+void sum_table_add_table(struct sum_table *table, const struct sum_table *from, enum fold_step step)
+{
+    sum_table_for_each(group, from)
+        sum_table_add_group(table, from, group, step);
+}
+
+void sum_table_release_group(struct sum_table *table, struct sum_group *group)
+{
+    for (struct sum_row *row; (row = sum_row_next(table, &group->first)); table->rows--) {
+        uint32_t position = group->first.next;
+        group->first.next = row->next;
+        row->next = table->unused_row;
+        table->unused_row = position;
+    }
+    table->rows--;
+}
+
+void sum_table_mark(const struct sum_table *table, struct catalog *catalog)
+{
+    sum_table_for_each(group, table) {
+        catalog_mark_function(catalog, group->key.function);
+        catalog_mark_owner(catalog, group->key.owner);
+        if (group->key.to_function)
+            catalog_mark_function(catalog, group->key.to_function);
+        if (table->level == LEVEL_DATA && group->key.detail != NO_DETAIL)
+            catalog_mark_function(catalog, group->key.detail);
+        const uint32_t *stack = sum_group_stack(table, group);
+        for (uint32_t i = 1; stack && i <= stack[0]; i++)
+            catalog_mark_function(catalog, stack[i]);
+    }
+}

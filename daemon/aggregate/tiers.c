@@ -1,0 +1,182 @@
+#include "daemon/aggregate/tiers.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/util/cleanup.h"
+#include "lib/util/clock.h"
+
+enum {
+    CLOCK_STEP_MS = 2000,
+    /* A window that ends this much too early for a minute's end still closes the minute. */
+    EARLY_MS = 20,
+};
+
+/* Counts are 32 bits wide in memory, so a window closes before it could have 2^32 samples. */
+static const uint64_t MAX_SAMPLES = UINT64_C(1) << 30;
+
+void tiers_init(struct tiers *tiers, struct catalog *catalog, const struct history_policy *history,
+                struct instant start)
+{
+    *tiers = (struct tiers){.catalog = catalog, .history = history, .opened = start};
+    for (int tier = 0; tier < (history ? TIER_COUNT : 1); tier++)
+        tiers->open[tier] = window_create(catalog, tier, history);
+}
+
+void tiers_deinit(struct tiers *tiers)
+{
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        window_destroy(tiers->open[tier]);
+    vec_free(&tiers->stack);
+}
+
+static void add_row(struct tiers *tiers, int table, struct addend *addend, uint32_t owner)
+{
+    addend->key.owner = owner;
+    addend->step = FOLD_NOTHING;
+    struct sum_table *finest = &tiers->open[TIER_FINEST]->tables[table];
+    sum_table_add(finest, addend);
+    if (!tiers->history)
+        return;
+    addend->key.owner = catalog_fold_owner(tiers->catalog, owner, FOLD_PROCESS);
+    addend->step = FOLD_PROCESS;
+    if (finest->level == LEVEL_FUNCTION)
+        sum_table_add(&tiers->open[TIER_MINUTE]->tables[table], addend);
+    sum_table_add(&tiers->open[TIER_HOUR]->tables[table], addend);
+}
+
+static void add_branches(struct tiers *tiers, const struct located_sample *located, double weight)
+{
+    uint32_t stream = located->sample->stream;
+    union measures measures;
+    struct addend addend = {.measures = &measures};
+    for (int i = 0; i < located->edge_count; i++) {
+        const struct located_edge *edge = &located->edges[i];
+        measures.edge = (__typeof__(measures.edge)){weight, 1, edge->mispredict_known,
+                                                    edge->mispredict_known && edge->mispredicted};
+        addend.key = (struct sum_key){
+            edge->from.function, 0, stream, edge->to.function, edge->from.offset, edge->to.offset};
+        add_row(tiers, TABLE_EDGE, &addend, located->owner);
+    }
+    measures.range = (__typeof__(measures.range)){weight, 1};
+    for (int i = 0; i < located->range_count; i++) {
+        const struct located_range *range = &located->ranges[i];
+        addend.key = (struct sum_key){range->from.function, 0, stream, 0, range->from.offset,
+                                      range->to_offset};
+        add_row(tiers, TABLE_RANGE, &addend, located->owner);
+    }
+}
+
+void tiers_add(struct tiers *tiers, const struct located_sample *located)
+{
+    static const int FIRST_TABLE[] = {TABLE_EVENT, TABLE_FETCH, TABLE_OP};
+    const struct sample *sample = located->sample;
+    struct window *finest = tiers->open[TIER_FINEST];
+    if (finest->added >= MAX_SAMPLES) {
+        window_tally(finest, &(struct tally_key){"window_full", sample->stream, TALLY_LOST}, 1);
+        return;
+    }
+    finest->added++;
+    window_stream(finest, sample->stream)->added++;
+
+    int table = FIRST_TABLE[sample->kind];
+    union measures measures;
+    struct addend addend = {
+        .key = {.function = located->place.function, .stream = sample->stream},
+        .bucket = measures_of_sample(sample, &measures),
+        .measures = &measures,
+    };
+    add_row(tiers, table + LEVEL_FUNCTION, &addend, located->owner);
+
+    addend.key.detail = located->place.offset;
+    add_row(tiers, table + LEVEL_ADDRESS, &addend, located->owner);
+
+    if (sample->kind == SAMPLE_OP && (sample->op.set & (OP_LOAD | OP_STORE))) {
+        addend.key.detail = located->data ? (int64_t)located->data : NO_DETAIL;
+        add_row(tiers, table + LEVEL_DATA, &addend, located->owner);
+    }
+
+    addend.key.detail = NO_DETAIL;
+    if (located->depth) {
+        size_t size = located->depth * sizeof(uint32_t);
+        vec_reserve(&tiers->stack, located->depth + 1U);
+        tiers->stack.items[0] = located->depth;
+        memcpy(tiers->stack.items + 1, located->frames, size);
+        addend.stack = tiers->stack.items;
+        addend.key.detail = (int64_t)(hash_bytes(located->frames, size).low >> 1);
+    }
+    add_row(tiers, table + LEVEL_STACK, &addend, located->owner);
+
+    add_branches(tiers, located, measures.event.weight);
+}
+
+bool tiers_end_finest(struct tiers *tiers, struct instant now)
+{
+    struct window *finest = tiers->open[TIER_FINEST];
+    finest->first_seq = finest->last_seq = ++tiers->last_seq;
+    finest->start_ms = tiers->opened.wall_ms;
+    finest->duration_ms = MAX(now.monotonic_ms - tiers->opened.monotonic_ms, 0);
+    /* Across a step the window stays on the old clock, and the next begins on the new one. */
+    int64_t expected_end = finest->start_ms + finest->duration_ms;
+    bool stepped = llabs(now.wall_ms - expected_end) > CLOCK_STEP_MS;
+    finest->end_ms = stepped ? expected_end : MAX(now.wall_ms, finest->start_ms);
+    tiers->opened = now;
+    return stepped;
+}
+
+static bool is_due(const struct window *window)
+{
+    static const int64_t SPAN_MS[TIER_COUNT] = {0, MS_PER_MINUTE, MS_PER_HOUR, MS_PER_DAY};
+    int64_t span = SPAN_MS[window->tier];
+    return (window->end_ms + EARLY_MS) / span > (window->start_ms + EARLY_MS) / span ||
+           window->added >= MAX_SAMPLES;
+}
+
+static struct window *take_window(struct tiers *tiers, enum tier tier)
+{
+    struct window *window = tiers->open[tier];
+    tiers->open[tier] = window_create(tiers->catalog, tier, tiers->history);
+    return window;
+}
+
+/* Writing the day each hour spares readers its hours, and a crash its sums. */
+static struct window *copy_day_so_far(const struct tiers *tiers)
+{
+    struct window *copy = window_create(tiers->catalog, TIER_DAY, NULL);
+    window_extend(copy, tiers->open[TIER_DAY]);
+    window_add_rows(copy, tiers->open[TIER_DAY], true);
+    return copy;
+}
+
+void tiers_close(struct tiers *tiers, bool all, struct window *closed[TIER_COUNT])
+{
+    struct window **open = tiers->open;
+    memset(closed, 0, TIER_COUNT * sizeof(*closed));
+    closed[TIER_FINEST] = take_window(tiers, TIER_FINEST);
+    if (!tiers->history)
+        return;
+
+    window_extend(open[TIER_MINUTE], closed[TIER_FINEST]);
+    window_add_rows(open[TIER_MINUTE], closed[TIER_FINEST], false);
+    window_extend(open[TIER_HOUR], closed[TIER_FINEST]);
+    bool hour_ends = all || is_due(open[TIER_HOUR]);
+    if (hour_ends || is_due(open[TIER_MINUTE]))
+        closed[TIER_MINUTE] = take_window(tiers, TIER_MINUTE);
+    if (hour_ends) {
+        closed[TIER_HOUR] = take_window(tiers, TIER_HOUR);
+        window_extend(open[TIER_DAY], closed[TIER_HOUR]);
+        window_add_rows(open[TIER_DAY], closed[TIER_HOUR], true);
+        closed[TIER_DAY] =
+            all || is_due(open[TIER_DAY]) ? take_window(tiers, TIER_DAY) : copy_day_so_far(tiers);
+    }
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        if (closed[tier])
+            window_fold(closed[tier], tiers->history);
+}
+
+void tiers_mark(const struct tiers *tiers)
+{
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        for (int i = 0; tiers->open[tier] && i < TABLE_COUNT; i++)
+            sum_table_mark(&tiers->open[tier]->tables[i], tiers->catalog);
+}

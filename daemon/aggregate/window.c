@@ -1,0 +1,155 @@
+#include "daemon/aggregate/window.h"
+
+#include <sys/param.h>
+
+#include "daemon/aggregate/fold.h"
+
+/* How a tier's budget of function rows decides its other limits. */
+static const struct {
+    double threads;   /* part of the budget that keeps pids and threads, once it is short */
+    double details;   /* rows shared by all address, stack and data tables, per budget row */
+    double branches;  /* rows of edges, and of ranges, per budget row */
+    size_t services;  /* rows of [other] that keep their service, beyond the budget */
+    size_t in_memory; /* an open window keeps so many times the rows that will be written */
+} SHAPES[TIER_COUNT] = {
+    [TIER_FINEST] = {0.33, 2, 0.25, 128, 8},
+    [TIER_MINUTE] = {0, 2, 0.5, 2048, 8},
+    [TIER_HOUR] = {0, 0.4, 0.2, 4096, 1},
+    [TIER_DAY] = {0, 3, 2, 4096, 2},
+};
+
+enum {
+    MIN_NAMED_ROWS = 16,
+    MIN_IMAGE_ROWS = 128,
+    IMAGE_ROWS_IN_MEMORY = 16384,
+    /* Memory is set aside for the details of a host with one source; more sources share less. */
+    FEW_DETAIL_TABLES = 4,
+};
+
+static struct row_budget budget_for(enum tier tier, int table, enum level level,
+                                    const struct history_policy *history, int detail_tables)
+{
+    double rows = (double)history->rows[tier];
+    if (table >= TABLE_EDGE)
+        rows *= SHAPES[tier].branches;
+    else if (level != LEVEL_FUNCTION)
+        rows *= SHAPES[tier].details / detail_tables;
+
+    bool summary = level == LEVEL_FUNCTION;
+    size_t named = summary ? (size_t)rows : MAX((size_t)rows, MIN_NAMED_ROWS);
+    size_t threads = (size_t)((double)named * SHAPES[tier].threads);
+    return (struct row_budget){{
+        [FOLD_NOTHING] = threads,
+        [FOLD_PROCESS] = named - threads,
+        [FOLD_IMAGE] = summary ? MAX(named / 2, MIN_IMAGE_ROWS) : MAX(named / 4, MIN_NAMED_ROWS),
+        [FOLD_SERVICE] = summary ? SHAPES[tier].services : 0,
+    }};
+}
+
+static void limit_memory(struct window *window, int index, const struct history_policy *history)
+{
+    struct sum_table *table = &window->tables[index];
+    struct row_budget budget =
+        budget_for(window->tier, index, table->level, history, FEW_DETAIL_TABLES);
+    size_t factor = table->level == LEVEL_FUNCTION ? SHAPES[window->tier].in_memory
+                    : window->tier == TIER_FINEST  ? 4
+                                                   : 1;
+    for (int step = FOLD_NOTHING; step <= FOLD_PROCESS; step++)
+        budget.rows[step] = budget.rows[step] * factor + MIN_NAMED_ROWS;
+    budget.rows[FOLD_IMAGE] = MAX(budget.rows[FOLD_IMAGE], IMAGE_ROWS_IN_MEMORY);
+    fold_limit_memory(table, &budget);
+}
+
+struct window *window_create(const struct catalog *catalog, enum tier tier,
+                             const struct history_policy *history)
+{
+    static const int FIRST_TABLE[FACT_COUNT + 1] = {TABLE_EVENT, TABLE_FETCH, TABLE_OP,
+                                                    TABLE_EDGE,  TABLE_RANGE, TABLE_COUNT};
+    struct window *window = xcalloc(1, sizeof(*window));
+    window->tier = tier;
+    window->tallies = HASHMAP_OF(struct tally);
+    for (int fact = 0; fact < FACT_COUNT; fact++) {
+        for (int index = FIRST_TABLE[fact]; index < FIRST_TABLE[fact + 1]; index++) {
+            enum level level = fact >= FACT_EDGE ? LEVEL_ADDRESS : index - FIRST_TABLE[fact];
+            sum_table_init(&window->tables[index], catalog, fact, level);
+            if (history)
+                limit_memory(window, index, history);
+        }
+    }
+    return window;
+}
+
+void window_destroy(struct window *window)
+{
+    if (!window)
+        return;
+    for (int i = 0; i < TABLE_COUNT; i++)
+        sum_table_deinit(&window->tables[i]);
+    hashmap_deinit(&window->tallies);
+    vec_free(&window->streams);
+    free(window);
+}
+
+struct stream_sums *window_stream(struct window *window, uint16_t stream)
+{
+    while (window->streams.count <= stream)
+        vec_push(&window->streams, (struct stream_sums){0});
+    return &window->streams.items[stream];
+}
+
+void window_tally(struct window *window, const struct tally_key *key, uint64_t amount)
+{
+    ((struct tally *)hashmap_put(&window->tallies, key, NULL))->value += amount;
+}
+
+void counter_delta_add(struct counter_delta *sum, const struct counter_delta *more)
+{
+    sum->count += more->count;
+    sum->scaled += more->scaled;
+    sum->enabled_ns += more->enabled_ns;
+    sum->running_ns += more->running_ns;
+}
+
+void window_extend(struct window *window, const struct window *part)
+{
+    if (!window->first_seq) {
+        window->first_seq = part->first_seq;
+        window->start_ms = part->start_ms;
+    }
+    window->last_seq = part->last_seq;
+    window->end_ms = part->end_ms;
+    window->duration_ms += part->duration_ms;
+    window->added += part->added;
+    hashmap_for_each(struct tally, tally, &part->tallies)
+        window_tally(window, &tally->key, tally->value);
+    for (size_t stream = 0; stream < part->streams.count; stream++) {
+        struct stream_sums *sums = window_stream(window, stream);
+        sums->added += part->streams.items[stream].added;
+        counter_delta_add(&sums->counter, &part->streams.items[stream].counter);
+    }
+}
+
+void window_add_rows(struct window *window, const struct window *part, bool with_functions)
+{
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        struct sum_table *table = &window->tables[i];
+        if (table->level == LEVEL_FUNCTION && !with_functions)
+            continue;
+        sum_table_add_table(table, &part->tables[i], FOLD_PROCESS);
+        if (table->rows >= table->fold_at)
+            fold_for_memory(table);
+    }
+}
+
+void window_fold(struct window *window, const struct history_policy *history)
+{
+    int detail_tables = 0;
+    for (int i = 0; i < TABLE_EDGE; i++)
+        detail_tables += window->tables[i].level != LEVEL_FUNCTION && window->tables[i].rows;
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        struct sum_table *table = &window->tables[i];
+        struct row_budget budget =
+            budget_for(window->tier, i, table->level, history, MAX(detail_tables, 1));
+        fold_to_budget(table, &budget);
+    }
+}

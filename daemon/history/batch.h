@@ -1,0 +1,37 @@
+/* What the aggregator hands to the writer: everything for one transaction. */
+#pragma once
+
+#include "daemon/aggregate/window.h"
+
+struct sighting {
+    struct sighting_key {
+        uint32_t service; /* an owner with nothing but the service */
+        uint32_t build;   /* the build's [other] function */
+    } key;
+    int64_t first_ms;
+    int64_t last_ms;
+};
+
+struct missing_source {
+    const char *source;
+    const char *reason;
+};
+
+/* The text belongs to the aggregator, which keeps it until it is destroyed. */
+struct run_description {
+    struct run_info info;
+    int64_t start_ms;
+    VEC(struct stream_info) streams; /* stream n is at n - 1 */
+    VEC(struct missing_source) missing;
+};
+
+struct batch {
+    struct run_description run;
+    struct history_policy history; /* for the daemon */
+    uint32_t catalog_generation;
+    struct window *windows[TIER_COUNT]; /* always the finest; the others if they closed with it */
+    VEC(struct sighting) sightings;
+    bool ends_run;
+};
+
+void batch_destroy(struct batch *batch);

@@ -1,0 +1,130 @@
+#include "daemon/history/expiry.h"
+
+#include <sys/param.h>
+
+#include "daemon/history/files.h"
+#include "lib/store/sql.h"
+#include "lib/store/windows.h"
+#include "lib/util/clock.h"
+#include "lib/util/embedded.h"
+#include "lib/util/error.h"
+#include "lib/util/vec.h"
+
+enum {
+    MAX_EXPIRY_MS = 500,
+    VACUUM_STEP_PAGES = 256,
+};
+
+/* A build that had no sample for this long no longer counts as running. */
+static const int64_t RUNNING_WITHIN_MS = MS_PER_HOUR;
+
+int expiry_used_bytes(sqlite3 *db, int64_t *bytes)
+{
+    return MIN(0, sql_integer(db, bytes,
+                              "SELECT (page_count - freelist_count) * page_size"
+                              " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+                              ""));
+}
+
+static int remove_expired(sqlite3 *db, const struct history_policy *history)
+{
+    int64_t deadline = clock_monotonic_ms() + MAX_EXPIRY_MS;
+    const int64_t *keep = history->keep_ms;
+    _cleanup_statement_ sqlite3_stmt *expired = NULL;
+    TRY(sql_prepare(db, &expired, embedded_text("schema/upkeep/expired.sql"), "llll", keep[0],
+                    keep[1], keep[2], keep[3]));
+    int found = sql_step(expired);
+    if (found <= 0)
+        return found;
+    sqlite3_reset(expired);
+
+    TRY(sql_script(db, "BEGIN IMMEDIATE"));
+    while (clock_monotonic_ms() < deadline && (found = sql_step(expired)) > 0)
+        TRY(windows_delete(db, sqlite3_column_int64(expired, 0)));
+    sqlite3_reset(expired);
+    TRY(found);
+    return sql_script(db, "COMMIT");
+}
+
+static int remove_unused_names(sqlite3 *db)
+{
+    TRY(sql_script(db, "BEGIN IMMEDIATE"));
+    TRY(sql_script(db, embedded_text("schema/upkeep/unused-names.sql")));
+    return sql_script(db, "COMMIT");
+}
+
+/* 0 if there is nothing left to give up. */
+static int give_up_something(sqlite3 *db)
+{
+    _cleanup_statement_ sqlite3_stmt *next = NULL;
+    TRY(sql_prepare(db, &next, embedded_text("schema/upkeep/least-valuable.sql"), ""));
+    int found = sql_step(next);
+    if (found <= 0)
+        return found;
+    int64_t window = sqlite3_column_int64(next, 0);
+    int kept = sqlite3_column_int(next, 1);
+    sqlite3_reset(next);
+
+    int64_t now_ms = 0, has_edges = 0;
+    TRY(sql_script(db, "BEGIN IMMEDIATE"));
+    TRY(sql_integer(db, &now_ms, "SELECT end_ms FROM windows ORDER BY id DESC LIMIT 1", ""));
+    if (kept >= KEPT_BRANCHES)
+        TRY(windows_thin(db, window, kept, now_ms - RUNNING_WITHIN_MS));
+    TRY(sql_integer(db, &has_edges, "SELECT 1 FROM edge_sums WHERE window_id = ?", "l", window));
+    if (kept < KEPT_BRANCHES || (kept == KEPT_BRANCHES && !has_edges))
+        TRY(windows_delete(db, window));
+    TRY(sql_script(db, "COMMIT"));
+    return 1;
+}
+
+static int shrink_file(sqlite3 *db, int64_t max_bytes)
+{
+    for (;;) {
+        int64_t excess = 0;
+        TRY(sql_integer(db, &excess,
+                        "SELECT min(page_count - ? / page_size, freelist_count)"
+                        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size,"
+                        " pragma_auto_vacuum WHERE auto_vacuum",
+                        "l", max_bytes));
+        if (excess <= 0)
+            return 0;
+        char step[64];
+        snprintf(step, sizeof(step), "PRAGMA incremental_vacuum(%d)",
+                 (int)MIN(excess, VACUUM_STEP_PAGES));
+        TRY(sql_script(db, step));
+    }
+}
+
+static int fit_size(sqlite3 *db, int64_t max_bytes, int64_t batch_bytes)
+{
+    /* The next batch lies in the WAL and in the file at once. */
+    int64_t max_file_bytes = max_bytes - max_bytes / WAL_SHARE - MIN(batch_bytes, max_bytes / 4);
+    int64_t max_used_bytes = max_file_bytes - MIN(batch_bytes, max_bytes / 4);
+    for (int step = 0;; step++) {
+        int64_t used = 0;
+        TRY(expiry_used_bytes(db, &used));
+        if (used <= max_used_bytes)
+            break;
+        TRY(files_bound_wal(db, max_bytes));
+        int progress = give_up_something(db);
+        TRY(progress);
+        if (!progress || step % 16 == 15)
+            TRY(remove_unused_names(db));
+        if (!progress)
+            break;
+    }
+    return shrink_file(db, max_file_bytes);
+}
+
+int expiry_run(sqlite3 *db, const struct history_policy *history, int64_t batch_bytes,
+               bool thorough)
+{
+    int result = remove_expired(db, history);
+    if (result == 0 && thorough)
+        result = remove_unused_names(db);
+    if (result == 0)
+        result = fit_size(db, history->max_bytes, batch_bytes);
+    if (result < 0)
+        sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+    return result;
+}

@@ -1,0 +1,20 @@
+/*
+ * The thread that owns the database, so that sampling never waits for a disk or a lock. It holds
+ * one batch at a time, and tries a failed one again until it is written or the writer is destroyed.
+ */
+#pragma once
+
+#include "daemon/history/database.h"
+
+struct writer;
+
+int writer_create(const char *path, enum write_mode mode, const struct catalog *catalog,
+                  struct writer **writer);
+void writer_destroy(struct writer *writer);
+
+bool writer_is_idle(struct writer *writer);
+/* Takes over the batch. The writer must be idle. */
+void writer_submit(struct writer *writer, struct batch *batch);
+/* Until the batch is written, or one more attempt has failed. */
+int writer_wait(struct writer *writer);
+void writer_health(struct writer *writer, struct write_health *health);

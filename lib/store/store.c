@@ -1,0 +1,217 @@
+#include "lib/store/store.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "lib/query/views.h"
+#include "lib/store/sql.h"
+#include "lib/util/alloc.h"
+#include "lib/util/embedded.h"
+#include "lib/util/error.h"
+#include "lib/util/text.h"
+
+enum {
+    APPLICATION_ID = 0x53544c53, /* "STLS" */
+    BUSY_TIMEOUT_MS = 10000,
+};
+
+__attribute__((constructor)) static void configure_sqlite(void)
+{
+    /* The statistics take a global lock in every allocation. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    /* A path that begins with "file:" is a path. */
+    sqlite3_config(SQLITE_CONFIG_URI, 0);
+}
+
+/* The script that makes format `version` out of the one before, or NULL. */
+static const char *migration(int64_t version)
+{
+    char prefix[64];
+    snprintf(prefix, sizeof(prefix), "schema/migrations/%03" PRId64 "-", version);
+    for (const struct embedded_file *file = embedded_files; file->path; file++)
+        if (text_starts_with(file->path, prefix))
+            return file->text;
+    return NULL;
+}
+
+static int not_ours(const char *path)
+{
+    return fail(EPROTO, "%s is not a stallscope database; name another file with --db", path);
+}
+
+/* The format version; 0 for an empty database. */
+static int read_version(sqlite3 *db, const char *path)
+{
+    _cleanup_statement_ sqlite3_stmt *header = NULL;
+    int result = sql_prepare(db, &header,
+                             "SELECT application_id, user_version, schema_version FROM "
+                             "pragma_application_id, pragma_user_version, pragma_schema_version",
+                             "");
+    if (result == 0)
+        result = sql_step(header);
+    if (result < 0)
+        return sqlite3_errcode(db) == SQLITE_NOTADB ? not_ours(path) : result;
+
+    int application = sqlite3_column_int(header, 0);
+    int version = sqlite3_column_int(header, 1);
+    if (!application && !version) {
+        int64_t objects = 0;
+        TRY(sql_integer(db, &objects, "SELECT count(*) FROM sqlite_schema", ""));
+        return objects ? not_ours(path) : 0;
+    }
+    if (application != APPLICATION_ID || version < 1)
+        return not_ours(path);
+    if (!migration(version))
+        return fail(EPROTO, "%s has format %d, from a newer stallscope; upgrade to use it", path,
+                    version);
+    return version;
+}
+
+static int open_connection(const char *path, int flags, sqlite3 **out)
+{
+    /* SQLite gives ":memory:" a meaning of its own. */
+    _cleanup_free_ char *name = xasprintf("%s%s", *path == ':' ? "./" : "", path);
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    if (sqlite3_open_v2(name, &db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return fail(EACCES, "cannot open %s: %s; check the path given with --db", path,
+                    strerror(sqlite3_system_errno(db)));
+    sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+    *out = TAKE_PTR(db);
+    return 0;
+}
+
+/* A killed import leaves a journal, which only a connection that may write can roll back. */
+static void roll_back_journal(const char *path)
+{
+    sqlite3 *db = NULL;
+    if (open_connection(path, SQLITE_OPEN_READWRITE, &db) == 0)
+        sql_script(db, "PRAGMA schema_version");
+    sqlite3_close(db);
+}
+
+/* Returns the format version. */
+static int open_read_only(const char *path, sqlite3 **out)
+{
+    struct stat info;
+    if (stat(path, &info) < 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0)
+        return fail_errno("cannot read %s: %m; %s", path,
+                          errno == EACCES
+                              ? "ask for access (the daemon's is for the stallscope group)"
+                              : "check --db, or make one with 'stallscope record'");
+    /* SQLite takes a file of one byte for an empty database. */
+    if (!S_ISREG(info.st_mode) || info.st_size == 1)
+        return not_ours(path);
+
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    TRY(open_connection(path, SQLITE_OPEN_READONLY, &db));
+    int version = read_version(db, path);
+    if (sqlite3_extended_errcode(db) == SQLITE_READONLY_ROLLBACK) {
+        roll_back_journal(path);
+        version = read_version(db, path);
+    }
+    if (version >= 0)
+        *out = TAKE_PTR(db);
+    return version;
+}
+
+int store_find(const char *path, const char **found)
+{
+    if (path)
+        *found = path;
+    else if (access(STORE_LOCAL_PATH, F_OK) == 0)
+        *found = STORE_LOCAL_PATH;
+    else if (access(STORE_SYSTEM_PATH, F_OK) == 0 || errno == EACCES)
+        *found = STORE_SYSTEM_PATH;
+    else
+        return fail(ENOENT, "no database at " STORE_LOCAL_PATH " or " STORE_SYSTEM_PATH
+                            "; make one with 'stallscope record', or name one with --db");
+    return 0;
+}
+
+int store_open_reader(const char *path, sqlite3 **out)
+{
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    int version = open_read_only(path, &db);
+    TRY(version);
+    if (version == 0)
+        return fail(ENODATA, "%s is empty; fill it with 'stallscope record'", path);
+    *out = TAKE_PTR(db);
+    return 0;
+}
+
+static int check_writable(const char *path)
+{
+    _cleanup_free_ char *copy = xstrdup(path);
+    const char *folder = dirname(copy);
+    if (faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) < 0)
+        return fail_errno("cannot write %s: %s: %m; name a file in a writable folder with --db",
+                          path, folder);
+    if (access(path, F_OK) < 0)
+        return 0;
+    /* Look before opening for writing: even closing such a connection can change a file. */
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    TRY(open_read_only(path, &db));
+    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)
+        return fail_errno("cannot write %s: %m; name another file with --db", path);
+    return 0;
+}
+
+static int migrate(sqlite3 *db, const char *path)
+{
+    TRY(sql_script(db, "BEGIN IMMEDIATE"));
+    int version = read_version(db, path);
+    TRY(version);
+    for (const char *script; (script = migration(++version));) {
+        _cleanup_free_ char *stamp = xasprintf(
+            "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, version);
+        TRY(sql_script(db, script));
+        TRY(sql_script(db, stamp));
+    }
+    TRY(views_install(db));
+    return sql_script(db, "COMMIT");
+}
+
+int store_open_writer(const char *path, sqlite3 **out)
+{
+    TRY(check_writable(path));
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    TRY(open_connection(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &db));
+    /* Debian's SQLite overwrites deleted pages by default, which would double the writing. */
+    TRY(sql_script(db, "PRAGMA secure_delete = OFF"));
+    int64_t pages = 0;
+    TRY(sql_integer(db, &pages, "PRAGMA page_count", ""));
+    /* Lets the file shrink when its size limit is lowered. It can only be chosen now. */
+    if (pages == 0)
+        TRY(sql_script(db, "PRAGMA auto_vacuum = INCREMENTAL"));
+    TRY(migrate(db, path));
+    *out = TAKE_PTR(db);
+    return 0;
+}
+
+int store_use_wal(sqlite3 *db)
+{
+    return sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+}
+
+bool store_has_moved(sqlite3 *db)
+{
+    int moved = 0;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
+void store_close(sqlite3 *db)
+{
+    /* Failures here must not replace the message of the one that is being reported. */
+    if (db && sqlite3_db_readonly(db, "main") == 0 && !store_has_moved(db)) {
+        sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+        sqlite3_busy_timeout(db, 0);
+        if (sqlite3_exec(db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) != SQLITE_OK) {
+            sqlite3_wal_checkpoint(db, "main");
+            sqlite3_file_control(db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+        }
+    }
+    sqlite3_close_v2(db);
+}
