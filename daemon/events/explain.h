@@ -22,3 +22,8 @@ char *explain_missing(const struct host *host, enum source source);
 /* Kernels 6.14 to 6.19 check capabilities inside the IBS interrupt if paranoid is above 1. */
 bool ibs_hazard(const struct host *host);
 extern const char ibs_hazard_text[];
+
+/* Whether /sys/kernel/security/lockdown has the level that forbids BPF to read kernel memory. */
+bool lockdown_forbids_bpf_reads(const struct host *host);
+/* Whether this process has the effective capability, a CAP_ constant. */
+bool has_capability(const struct host *host, int capability);

@@ -59,3 +59,6 @@ int64_t host_sysctl(const struct host *host, const char *name, int64_t fallback)
 /* For any x86 CPU, a recording's too: its Zen generation or 0; its top-down slots a cycle or 0. */
 int zen_generation(const char *vendor, int family, int model);
 int zen_dispatch_width(int zen);
+
+/* The config of a generic event for this core PMU: on a hybrid CPU it carries the PMU's type. */
+uint64_t host_generic_config(const struct host *host, const struct pmu *pmu, uint64_t config);

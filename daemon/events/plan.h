@@ -32,15 +32,20 @@ struct planned_counter {
     struct perf_event_attr attr;
 };
 
+enum {
+    MAX_GROUP_SIZE = 16
+};
+
 /* Counters that always run together. The first is the leader. */
 struct planned_group {
     VEC(struct planned_counter) counters;
     const struct pmu *pmu; /* NULL for software events */
     struct cpu_mask cpus;
     bool required;
-    bool host_only; /* means nothing for a process or a cgroup */
-    bool sibling;   /* the same events as the group before it, on another core type */
-    int turn;       /* groups of one turn fit on the hardware together; -1 needs no core counter */
+    bool host_only;     /* means nothing for a process or a cgroup */
+    bool sibling;       /* the same events as the group before it, on another core type */
+    bool one_core_type; /* of a hybrid CPU */
+    int turn; /* groups of one turn fit on the hardware together; -1 needs no core counter */
 };
 
 struct missing_source {
@@ -55,6 +60,7 @@ struct plan {
     VEC(struct planned_event) events;
     VEC(struct planned_group) groups;
     int turns;
+    bool counters_required;
     VEC(const char *) cgroups;
     VEC(struct missing_source) missing; /* for aggregator_missing_source() */
     VEC(const char *) warnings;         /* for the user, once */

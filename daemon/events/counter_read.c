@@ -1,0 +1,72 @@
+/* Turns readings into increases, scaled for the time that a group was off the hardware. */
+#include "daemon/events/counter_scope.h"
+
+static bool read_group(const struct open_group *group, struct group_reading *reading)
+{
+    return group->size && read(group->fds[0], reading, sizeof(*reading)) > 0 &&
+           reading->size == (uint64_t)group->size;
+}
+
+/*
+ * Adds one site's increase for `count` sibling groups. A thread runs on one core type at a time, so
+ * their running times add up, while each of them is enabled throughout.
+ */
+static void add_site(struct counter_site *site, const struct plan *plan, size_t first, size_t count,
+                     struct counter_delta *totals)
+{
+    const struct planned_group *planned = &plan->groups.items[first];
+    uint64_t counts[MAX_GROUP_SIZE] = {0};
+    uint64_t enabled_ns = 0;
+    uint64_t running_ns = 0;
+    for (struct open_group *group = site->groups + first; group < site->groups + first + count;
+         group++) {
+        struct group_reading now;
+        if (!read_group(group, &now))
+            continue;
+        if (site->clock.size && planned->turn >= 0)
+            now.enabled_ns = site->clock.last.enabled_ns;
+        /* A group that has had no turn keeps its time for the window in which it has one. */
+        if (now.running_ns == group->last.running_ns && count == 1)
+            continue;
+        if (now.enabled_ns - group->last.enabled_ns > enabled_ns)
+            enabled_ns = now.enabled_ns - group->last.enabled_ns;
+        running_ns += now.running_ns - group->last.running_ns;
+        for (int i = 0; i < group->size; i++)
+            counts[i] += now.counts[i] - group->last.counts[i];
+        group->last = now;
+    }
+    if (!running_ns)
+        return;
+    /* The clock is read a moment before the group. Time on another core type is not a gap. */
+    if (enabled_ns < running_ns || (site->cpu < 0 && planned->one_core_type))
+        enabled_ns = running_ns;
+    for (size_t i = 0; i < planned->counters.count; i++) {
+        totals[i].count += counts[i];
+        totals[i].scaled += (double)counts[i] * ((double)enabled_ns / (double)running_ns);
+        totals[i].enabled_ns += enabled_ns;
+        totals[i].running_ns += running_ns;
+    }
+}
+
+void counter_scope_read(struct counter_scope *scope, const struct plan *plan,
+                        struct aggregator *aggregator)
+{
+    vec_for_each(site, &scope->sites)
+        read_group(&site->clock, &site->clock.last);
+    for (size_t first = 0, count; first < plan->groups.count; first += count) {
+        count = 1;
+        while (scope->threads && first + count < plan->groups.count &&
+               plan->groups.items[first + count].sibling)
+            count++;
+        struct counter_delta totals[MAX_GROUP_SIZE] = {0};
+        vec_for_each(site, &scope->sites)
+            add_site(site, plan, first, count, totals);
+        const struct planned_group *group = &plan->groups.items[first];
+        for (size_t i = 0; i < group->counters.count && totals[i].running_ns; i++) {
+            struct stream_info stream = group->counters.items[i].stream;
+            stream.scope = scope->kind;
+            stream.scope_name = scope->name;
+            aggregator_count(aggregator, aggregator_stream(aggregator, &stream), &totals[i]);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+#include "daemon/events/counter_scope.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "daemon/events/explain.h"
+#include "lib/util/error.h"
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static void close_group(struct open_group *group)
+{
+    while (group->size)
+        close(group->fds[--group->size]);
+    *group = (struct open_group){0};
+}
+
+static void close_site(struct counter_site *site, const struct plan *plan)
+{
+    close_group(&site->clock);
+    for (size_t i = 0; i < plan->groups.count; i++)
+        close_group(&site->groups[i]);
+}
+
+void counter_scope_close(struct counter_scope *scope, const struct plan *plan)
+{
+    vec_for_each(site, &scope->sites) {
+        close_site(site, plan);
+        free(site->groups);
+    }
+    vec_free(&scope->sites);
+    close_cleanup(&scope->cgroup_fd);
+    scope->cgroup_fd = -1;
+}
+
+static int open_counter(const struct counter_scope *scope, const struct counter_site *site,
+                        struct perf_event_attr attr, struct open_group *group)
+{
+    attr.disabled = !group->size;
+    attr.enable_on_exec = attr.disabled && scope->before_exec;
+    attr.inherit = scope->threads;
+    attr.read_format =
+        PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    bool cgroup = scope->cgroup_fd >= 0;
+    int fd = event_open(&attr, cgroup ? scope->cgroup_fd : site->tid, site->cpu,
+                        group->size ? group->fds[0] : -1, cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    if (fd >= 0)
+        group->fds[group->size++] = fd;
+    return fd;
+}
+
+static int open_group(const struct counter_scope *scope, const struct counter_site *site,
+                      const struct plan *plan, size_t index)
+{
+    const struct planned_group *planned = &plan->groups.items[index];
+    struct open_group *group = &site->groups[index];
+    vec_for_each(counter, &planned->counters) {
+        int result = open_counter(scope, site, counter->attr, group);
+        if (result < 0) {
+            close_group(group);
+            return explain_failure(plan->host, counter->stream.event, &counter->attr, result);
+        }
+    }
+    group->on = scope->before_exec; /* the exec will enable it */
+    return 0;
+}
+
+static int open_site(struct counter_scope *scope, struct counter_site *site,
+                     const struct plan *plan)
+{
+    static const struct perf_event_attr clock = {
+        .size = PERF_ATTR_SIZE_VER5, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    for (size_t i = 0; i < plan->groups.count; i++) {
+        const struct planned_group *planned = &plan->groups.items[i];
+        if (site->groups[i].size || scope->failed[i] ||
+            (planned->host_only && !text_equal(scope->kind, "host")) ||
+            (!scope->threads && !cpu_mask_has(&planned->cpus, site->cpu)))
+            continue;
+        int result = 0;
+        if (!scope->threads && !site->clock.size && planned->turn >= 0) {
+            result = open_counter(scope, site, clock, &site->clock);
+            if (result < 0)
+                explain_failure(plan->host, "the counters", &clock, result);
+        }
+        if (result >= 0)
+            result = open_group(scope, site, plan, i);
+        if (result == -ESRCH || (result == -ENODEV && !scope->threads))
+            return 0; /* the thread or the CPU has just gone */
+        if (result < 0 && (planned->required || result == -EMFILE))
+            return result;
+        scope->failed[i] = result < 0;
+    }
+    return 0;
+}
+
+static struct counter_site *find_site(struct counter_scope *scope, const struct plan *plan, int cpu,
+                                      int tid)
+{
+    if (cpu >= 0)
+        vec_for_each(site, &scope->sites)
+            if (site->cpu == cpu)
+                return site;
+    struct open_group *groups = xcalloc(plan->groups.count, sizeof(*groups));
+    vec_push(&scope->sites, (struct counter_site){.cpu = cpu, .tid = tid, .groups = groups});
+    return &scope->sites.items[scope->sites.count - 1];
+}
+
+int counter_scope_open_cpus(struct counter_scope *scope, const struct plan *plan)
+{
+    /* The kernel never revives the events of a CPU that went offline. */
+    vec_for_each(site, &scope->sites) {
+        if (!cpu_mask_has(&plan->host->online, site->cpu))
+            close_site(site, plan);
+        /* It moves those of a shared unit to another CPU, which gets its own below. */
+        for (size_t i = 0; i < plan->groups.count; i++)
+            if (!cpu_mask_has(&plan->groups.items[i].cpus, site->cpu))
+                close_group(&site->groups[i]);
+    }
+    cpu_mask_for_each(cpu, &plan->host->online)
+        TRY(open_site(scope, find_site(scope, plan, cpu, -1), plan));
+    return 0;
+}
+
+int counter_scope_open_threads(struct counter_scope *scope, const struct plan *plan, pid_t pid)
+{
+    _cleanup_free_ char *path = xasprintf("%s/%d/task", plan->host->proc_root, pid);
+    _cleanup_(closedir) DIR *tasks = opendir(path);
+    if (!tasks)
+        return fail(ESRCH, "there is no process %d", pid);
+    /* List first: a thread born after its parent's counters opened inherits them. */
+    for (struct dirent *entry; (entry = readdir(tasks));)
+        if (entry->d_name[0] != '.')
+            find_site(scope, plan, -1, (int)strtol(entry->d_name, NULL, 10));
+    vec_for_each(site, &scope->sites)
+        TRY(open_site(scope, site, plan));
+    return 0;
+}
+
+int cgroup_open(const struct host *host, const char *path)
+{
+    /* Beside version 1 hierarchies, the unified one has a folder of its own. */
+    bool mixed = file_exists("%s/fs/cgroup/unified/cgroup.procs", host->sys_root);
+    _cleanup_free_ char *folder = path[0] == '/' && file_exists("%s/cgroup.procs", path)
+                                      ? xstrdup(path)
+                                      : xasprintf("%s/fs/cgroup%s/%s", host->sys_root,
+                                                  mixed ? "/unified" : "", path + (path[0] == '/'));
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno("cannot count the cgroup %s: %s: %m", path, folder);
+    return fd;
+}

@@ -1,0 +1,47 @@
+/* The descriptors that count the plan's groups for one host, process or cgroup. */
+#pragma once
+
+#include "daemon/events/counter_set.h"
+
+/* What read() gives for a group. */
+struct group_reading {
+    uint64_t size;
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+    uint64_t counts[MAX_GROUP_SIZE];
+};
+
+struct open_group {
+    int size; /* 0 if it is not open here */
+    int fds[MAX_GROUP_SIZE];
+    struct group_reading last;
+    bool on;
+};
+
+/* One CPU, or one thread with all that it starts. */
+struct counter_site {
+    int cpu; /* -1 for a thread */
+    int tid;
+    /* Always on, so that it times the scope even while a group waits for its turn. */
+    struct open_group clock;
+    struct open_group *groups; /* by the plan's index */
+};
+
+struct counter_scope {
+    const char *kind; /* host, target or cgroup */
+    char *name;
+    int cgroup_fd; /* or -1 */
+    bool threads;
+    bool before_exec;
+    bool *failed; /* by the plan's index: groups that are not tried again */
+    VEC(struct counter_site) sites;
+};
+
+void counter_scope_close(struct counter_scope *scope, const struct plan *plan);
+/* Opens what is not open yet, disabled. Fails if a group that was asked for by name does not. */
+int counter_scope_open_cpus(struct counter_scope *scope, const struct plan *plan);
+int counter_scope_open_threads(struct counter_scope *scope, const struct plan *plan, pid_t pid);
+void counter_scope_read(struct counter_scope *scope, const struct plan *plan,
+                        struct aggregator *aggregator);
+/* The folder of a cgroup, or a negative errno. */
+int cgroup_open(const struct host *host, const char *path);

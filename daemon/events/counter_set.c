@@ -1,0 +1,194 @@
+#include "daemon/events/counter_set.h"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "daemon/events/counter_scope.h"
+#include "lib/util/clock.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+
+enum {
+    RECORD_TURN_MS = 20,
+    DAEMON_TURN_MS = 400,
+};
+
+struct counter_set {
+    const struct plan *plan;
+    struct aggregator *aggregator;
+    VEC(struct counter_scope) scopes; /* the host or the target, then the plan's cgroups */
+    bool paused;
+    int turn; /* the first scope's turns, then those that the cgroups take together */
+    int64_t turn_began_ms;
+};
+
+/*
+ * The kernel puts a thread's counters behind the per-CPU sampling events, so there its own rotation
+ * does no harm, and gives even a short command some time in every group.
+ */
+static int turns_of_first_scope(const struct counter_set *set)
+{
+    return set->scopes.items[0].threads ? 0 : set->plan->turns;
+}
+
+static bool should_run(const struct counter_set *set, const struct counter_scope *scope,
+                       const struct planned_group *group)
+{
+    int first_turn = scope == set->scopes.items ? 0 : turns_of_first_scope(set);
+    return !set->paused &&
+           (scope->threads || group->turn < 0 || first_turn + group->turn == set->turn);
+}
+
+static void switch_group(struct open_group *group, bool on)
+{
+    if (group->size && group->on != on)
+        ioctl(group->fds[0], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    group->on = on && group->size;
+}
+
+/* Off before on, so that two turns never ask for the hardware at once. */
+static void apply_turn(struct counter_set *set)
+{
+    for (int on = 0; on <= 1; on++)
+        vec_for_each(scope, &set->scopes)
+            vec_for_each(site, &scope->sites) {
+                if (set->paused != on)
+                    switch_group(&site->clock, on);
+                for (size_t i = 0; i < set->plan->groups.count; i++)
+                    if (should_run(set, scope, &set->plan->groups.items[i]) == on)
+                        switch_group(&site->groups[i], on);
+            }
+    set->turn_began_ms = clock_monotonic_ms();
+}
+
+static struct counter_scope *add_scope(struct counter_set *set, const char *kind, const char *name)
+{
+    bool *failed = xcalloc(set->plan->groups.count + 1, sizeof(*failed));
+    vec_push(&set->scopes,
+             (struct counter_scope){
+                 .kind = kind, .name = xstrdup(name), .cgroup_fd = -1, .failed = failed});
+    return &set->scopes.items[set->scopes.count - 1];
+}
+
+static int open_target(struct counter_set *set, const struct counter_target *target)
+{
+    const struct plan *plan = set->plan;
+    bool host = !target->pid && !target->cgroup;
+    struct counter_scope *scope =
+        add_scope(set, host ? "host" : "target", host ? "" : target->name ?: "");
+    if (!plan->groups.count)
+        return 0;
+    vec_for_each(group, &plan->groups)
+        if (!host && group->host_only && group->required)
+            return fail_usage("%s counts for the whole host, not for a target; record without one",
+                              group->counters.items[0].stream.event);
+    if (target->pid) {
+        scope->threads = true;
+        scope->before_exec = target->before_exec;
+        return counter_scope_open_threads(scope, plan, target->pid);
+    }
+    if (target->cgroup)
+        TRY(scope->cgroup_fd = cgroup_open(plan->host, target->cgroup));
+    return counter_scope_open_cpus(scope, plan);
+}
+
+/* A service's cgroup may not be there yet, and is made anew at each restart. */
+static void follow_cgroup(struct counter_set *set, struct counter_scope *scope)
+{
+    _cleanup_close_ int fd = cgroup_open(set->plan->host, scope->name);
+    struct stat now;
+    struct stat before;
+    if (fd < 0 || fstat(fd, &now) < 0 ||
+        (fstat(scope->cgroup_fd, &before) == 0 && before.st_ino == now.st_ino))
+        return;
+    counter_scope_close(scope, set->plan);
+    scope->cgroup_fd = TAKE_FD(fd);
+    if (counter_scope_open_cpus(scope, set->plan) < 0)
+        log_warning("cgroup %s: %s", scope->name, error_message());
+    apply_turn(set);
+}
+
+static bool anything_open(const struct counter_set *set)
+{
+    vec_for_each(site, &set->scopes.items[0].sites)
+        for (size_t i = 0; i < set->plan->groups.count; i++)
+            if (site->groups[i].size)
+                return true;
+    return false;
+}
+
+int counter_set_create(const struct plan *plan, const struct counter_target *target,
+                       struct aggregator *aggregator, struct counter_set **out)
+{
+    _cleanup_(counter_set_destroy) struct counter_set *set = xcalloc(1, sizeof(*set));
+    set->plan = plan;
+    set->aggregator = aggregator;
+    TRY(open_target(set, target ?: &(struct counter_target){0}));
+    if (plan->groups.count && !anything_open(set)) {
+        if (plan->counters_required)
+            return -ENODEV; /* the last group's message stands */
+        aggregator_missing_source(aggregator, "counters", error_message());
+    }
+    apply_turn(set);
+    for (size_t i = 0; i < plan->cgroups.count && plan->groups.count; i++) {
+        struct counter_scope *scope = add_scope(set, "cgroup", plan->cgroups.items[i]);
+        follow_cgroup(set, scope);
+        if (scope->cgroup_fd < 0)
+            log_warning("%s; counting starts if it appears", error_message());
+    }
+    *out = TAKE_PTR(set);
+    return 0;
+}
+
+void counter_set_destroy(struct counter_set *set)
+{
+    if (!set)
+        return;
+    vec_for_each(scope, &set->scopes) {
+        counter_scope_close(scope, set->plan);
+        free(scope->failed);
+        free(scope->name);
+    }
+    vec_free(&set->scopes);
+    free(set);
+}
+
+void counter_set_tick(struct counter_set *set)
+{
+    int turns = turns_of_first_scope(set) + (set->scopes.count > 1 ? set->plan->turns : 0);
+    int64_t length_ms = set->plan->daemon ? DAEMON_TURN_MS : RECORD_TURN_MS;
+    if (turns < 2 || set->paused || clock_monotonic_ms() - set->turn_began_ms < length_ms)
+        return;
+    set->turn = (set->turn + 1) % turns;
+    apply_turn(set);
+}
+
+void counter_set_read(struct counter_set *set)
+{
+    vec_for_each(scope, &set->scopes) {
+        counter_scope_read(scope, set->plan, set->aggregator);
+        if (scope != set->scopes.items)
+            follow_cgroup(set, scope);
+    }
+}
+
+void counter_set_pause(struct counter_set *set)
+{
+    set->paused = true;
+    apply_turn(set);
+}
+
+void counter_set_resume(struct counter_set *set)
+{
+    set->paused = false;
+    apply_turn(set);
+}
+
+void counter_set_refresh(struct counter_set *set)
+{
+    counter_set_read(set);
+    vec_for_each(scope, &set->scopes)
+        if (scope->sites.count && !scope->threads && counter_scope_open_cpus(scope, set->plan) < 0)
+            log_warning("%s", error_message());
+    apply_turn(set);
+}
