@@ -5,13 +5,14 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 # Each tests/tools/NAME.c is a program that links the product's code.
 TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+LOAD_MODEL := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/load/*.c))
 
 .PHONY: test test-programs test-slow unit sanitized lint lint-format lint-tidy lint-scripts format
 
 $(BUILD)/unit-tests: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(ARCHIVE)
 	$(LINK)
 
-$(TOOLS): %: %.o $(ARCHIVE)
+$(TOOLS): %: %.o $(LOAD_MODEL) $(ARCHIVE)
 	$(LINK)
 
 unit: $(BUILD)/unit-tests

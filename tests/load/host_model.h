@@ -1,0 +1,75 @@
+/*
+ * A made-up busy host. Each container is a service with its own program; all share a library and
+ * the kernel, which hold a fifth of the functions. Functions are drawn with a Zipf skew (exponent
+ * 1), and so is the service on whose behalf a shared function runs. Sources mix as at the daemon's
+ * default rates. The same seed gives the same samples.
+ */
+#pragma once
+
+#include "daemon/sample.h"
+
+enum {
+    MODEL_DEPTH = 16,
+    MODEL_BRANCHES = 16,
+    MODEL_THREADS = 16, /* in each container */
+    MODEL_FUNCTION_SIZE = 256,
+    MODEL_SAMPLES_PER_CPU_SECOND = 49 + 97 + 97 + 19,
+};
+
+enum model_source {
+    MODEL_TIME,
+    MODEL_FETCH,
+    MODEL_OP,
+    MODEL_LBR,
+    MODEL_SOURCES,
+    MODEL_MIX = MODEL_SOURCES,
+};
+
+/* A function, numbered across all images, and an offset in it. */
+struct model_place {
+    uint32_t function;
+    uint32_t offset;
+};
+
+struct model_sample {
+    enum model_source source;
+    uint32_t container;
+    uint32_t thread;
+    struct sample sample;                   /* with kind, weight and the IBS fields */
+    struct model_place frames[MODEL_DEPTH]; /* the sampled one first */
+    struct model_branch {
+        struct model_place from;
+        struct model_place to;
+    } branches[MODEL_BRANCHES]; /* newest first; for MODEL_LBR */
+};
+
+struct zipf {
+    uint32_t count;
+    struct zipf_slot {
+        uint32_t threshold;
+        uint32_t alias;
+    } * slots;
+};
+
+struct host_model {
+    uint32_t containers;
+    uint32_t functions;
+    /* Images are the containers' programs, then the library, then the kernel. */
+    uint32_t images;
+    uint32_t program_functions;
+    uint32_t shared_functions; /* in each of the last two */
+    uint64_t random;
+    struct zipf function_ranks;
+    struct zipf container_ranks;
+    uint32_t *function_by_rank;
+};
+
+extern const char *const MODEL_SOURCE_NAMES[];
+
+void host_model_init(struct host_model *model, uint32_t containers, uint32_t functions,
+                     uint64_t seed);
+void host_model_deinit(struct host_model *model);
+
+uint32_t host_model_image_of(const struct host_model *model, uint32_t function);
+uint32_t host_model_first_function(const struct host_model *model, uint32_t image);
+void host_model_draw(struct host_model *model, enum model_source source, struct model_sample *out);
