@@ -132,6 +132,11 @@ void aggregator_missing_source(struct aggregator *aggregator, const char *source
     vec_push(&aggregator->run.missing, missing);
 }
 
+bool aggregator_wants_details(const struct aggregator *aggregator)
+{
+    return aggregator->tiers.next_details_stand_for != 0;
+}
+
 void aggregator_add(struct aggregator *aggregator, const struct located_sample *located)
 {
     tiers_add(&aggregator->tiers, located);

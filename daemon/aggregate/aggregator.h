@@ -44,6 +44,11 @@ void aggregator_missing_source(struct aggregator *aggregator, const char *source
 void aggregator_set_run(struct aggregator *aggregator, const struct run_info *run);
 void aggregator_set_history(struct aggregator *aggregator, const struct history_policy *history);
 
+/*
+ * Whether the next aggregator_add() will keep more than the sample's function and owner. On a large
+ * host the daemon keeps details of a random part of the samples, so the rest need not be located.
+ */
+bool aggregator_wants_details(const struct aggregator *aggregator);
 /* Counts the sample as taken and stored. */
 void aggregator_add(struct aggregator *aggregator, const struct located_sample *located);
 

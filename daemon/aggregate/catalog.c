@@ -16,22 +16,20 @@ struct build {
     uint32_t other; /* its [other] function */
 };
 
-struct function {
-    uint32_t other_in_image;
-    uint32_t other_in_mode;
-    struct function_info info;
+/* What a function or an owner folds to. Kept apart from the entries, to stay in the CPU's cache. */
+struct coarser {
+    uint32_t first;  /* the [other] of its image; the owner without the process */
+    uint32_t second; /* the [other] of its mode; the service alone */
 };
 
-struct owner {
-    uint32_t without_process;
-    uint32_t service_only;
-    struct owner_info info;
-};
+typedef VEC(struct coarser) coarser_by_number;
 
 struct catalog {
     struct pool builds;
     struct pool functions;
     struct pool owners;
+    coarser_by_number coarser_functions;
+    coarser_by_number coarser_owners;
     uint32_t other_function[2]; /* user, kernel */
     uint32_t other_owner;
     uint32_t generation;
@@ -59,19 +57,27 @@ static void release_build(void *entry)
 
 static void release_function(void *entry)
 {
-    struct function_info *info = &((struct function *)entry)->info;
+    struct function_info *info = entry;
     free((char *)info->name);
     free((char *)info->mangled);
 }
 
 static void release_owner(void *entry)
 {
-    struct owner_info *info = &((struct owner *)entry)->info;
+    struct owner_info *info = entry;
     free((char *)info->service);
     free((char *)info->cgroup);
     free((char *)info->unit);
     free((char *)info->comm);
     free((char *)info->thread);
+}
+
+/* 0 stands for the entry itself. */
+static void set_coarser(coarser_by_number *list, uint32_t number, uint32_t first, uint32_t second)
+{
+    while (list->count <= number)
+        vec_push(list, (struct coarser){0});
+    list->items[number] = (struct coarser){first ? first : number, second ? second : number};
 }
 
 uint32_t catalog_function(struct catalog *catalog, const struct function_info *info)
@@ -85,12 +91,12 @@ uint32_t catalog_function(struct catalog *catalog, const struct function_info *i
         return number;
 
     const struct build *build = pool_at(&catalog->builds, info->build);
-    uint32_t other_in_mode = catalog->other_function[build->info.kernel];
-    struct function *function = pool_at(&catalog->functions, number);
-    *function = (struct function){build->other ? build->other : number,
-                                  other_in_mode ? other_in_mode : number, *info};
-    function->info.name = keep_text(info->name);
-    function->info.mangled = keep_text(info->mangled);
+    set_coarser(&catalog->coarser_functions, number, build->other,
+                catalog->other_function[build->info.kernel]);
+    struct function_info *function = pool_at(&catalog->functions, number);
+    *function = *info;
+    function->name = keep_text(info->name);
+    function->mangled = keep_text(info->mangled);
     return number;
 }
 
@@ -112,7 +118,6 @@ uint32_t catalog_build(struct catalog *catalog, const struct build_info *info)
     return number;
 }
 
-/* The two last arguments are 0 where the owner is its own coarser form. */
 static uint32_t intern_owner(struct catalog *catalog, const struct owner_info *info,
                              uint32_t without_process, uint32_t service_only)
 {
@@ -127,13 +132,18 @@ static uint32_t intern_owner(struct catalog *catalog, const struct owner_info *i
     };
     bool added = false;
     uint32_t number = pool_intern(&catalog->owners, hash_bytes(identity, sizeof(identity)), &added);
-    if (added)
-        *(struct owner *)pool_at(&catalog->owners, number) = (struct owner){
-            without_process ? without_process : number,
-            service_only ? service_only : number,
-            {keep_text(info->service), keep_text(info->cgroup), keep_text(info->unit),
-             keep_text(info->comm), keep_text(info->thread), info->pid, info->tid, info->node},
-        };
+    if (!added)
+        return number;
+    set_coarser(&catalog->coarser_owners, number, without_process, service_only);
+    *(struct owner_info *)pool_at(&catalog->owners, number) =
+        (struct owner_info){keep_text(info->service),
+                            keep_text(info->cgroup),
+                            keep_text(info->unit),
+                            keep_text(info->comm),
+                            keep_text(info->thread),
+                            info->pid,
+                            info->tid,
+                            info->node};
     return number;
 }
 
@@ -152,8 +162,8 @@ struct catalog *catalog_create(void)
 {
     struct catalog *catalog = xcalloc(1, sizeof(*catalog));
     pool_init(&catalog->builds, sizeof(struct build), release_build);
-    pool_init(&catalog->functions, sizeof(struct function), release_function);
-    pool_init(&catalog->owners, sizeof(struct owner), release_owner);
+    pool_init(&catalog->functions, sizeof(struct function_info), release_function);
+    pool_init(&catalog->owners, sizeof(struct owner_info), release_owner);
     catalog->generation = 1;
     for (int kernel = 0; kernel < 2; kernel++) {
         uint32_t build = catalog_build(catalog, &(struct build_info){"", OTHER, NULL, kernel});
@@ -171,6 +181,8 @@ void catalog_destroy(struct catalog *catalog)
     pool_deinit(&catalog->builds);
     pool_deinit(&catalog->functions);
     pool_deinit(&catalog->owners);
+    vec_free(&catalog->coarser_functions);
+    vec_free(&catalog->coarser_owners);
     free(catalog);
 }
 
@@ -186,12 +198,12 @@ const struct build_info *catalog_build_info(const struct catalog *catalog, uint3
 
 const struct function_info *catalog_function_info(const struct catalog *catalog, uint32_t function)
 {
-    return &((const struct function *)pool_at(&catalog->functions, function))->info;
+    return pool_at(&catalog->functions, function);
 }
 
 const struct owner_info *catalog_owner_info(const struct catalog *catalog, uint32_t owner)
 {
-    return &((const struct owner *)pool_at(&catalog->owners, owner))->info;
+    return pool_at(&catalog->owners, owner);
 }
 
 uint32_t catalog_fold_function(const struct catalog *catalog, uint32_t function,
@@ -199,8 +211,8 @@ uint32_t catalog_fold_function(const struct catalog *catalog, uint32_t function,
 {
     if (step < FOLD_IMAGE)
         return function;
-    const struct function *entry = pool_at(&catalog->functions, function);
-    return step == FOLD_IMAGE ? entry->other_in_image : entry->other_in_mode;
+    const struct coarser *coarser = &catalog->coarser_functions.items[function];
+    return step == FOLD_IMAGE ? coarser->first : coarser->second;
 }
 
 uint32_t catalog_fold_owner(const struct catalog *catalog, uint32_t owner, enum fold_step step)
@@ -209,8 +221,8 @@ uint32_t catalog_fold_owner(const struct catalog *catalog, uint32_t owner, enum 
         return owner;
     if (step == FOLD_ALL)
         return catalog->other_owner;
-    const struct owner *entry = pool_at(&catalog->owners, owner);
-    return step == FOLD_PROCESS ? entry->without_process : entry->service_only;
+    const struct coarser *coarser = &catalog->coarser_owners.items[owner];
+    return step == FOLD_PROCESS ? coarser->first : coarser->second;
 }
 
 static size_t count_entries(const struct catalog *catalog)
@@ -228,17 +240,14 @@ void catalog_mark_function(struct catalog *catalog, uint32_t function)
 {
     if (!pool_mark(&catalog->functions, function))
         return;
-    const struct function *entry = pool_at(&catalog->functions, function);
-    pool_mark(&catalog->builds, entry->info.build);
-    pool_mark(&catalog->functions, entry->other_in_image);
+    pool_mark(&catalog->builds, catalog_function_info(catalog, function)->build);
+    pool_mark(&catalog->functions, catalog_fold_function(catalog, function, FOLD_IMAGE));
 }
 
 void catalog_mark_owner(struct catalog *catalog, uint32_t owner)
 {
-    const struct owner *entry = pool_at(&catalog->owners, owner);
-    pool_mark(&catalog->owners, owner);
-    pool_mark(&catalog->owners, entry->without_process);
-    pool_mark(&catalog->owners, entry->service_only);
+    for (int step = FOLD_NOTHING; step <= FOLD_IMAGE; step++)
+        pool_mark(&catalog->owners, catalog_fold_owner(catalog, owner, step));
 }
 
 void catalog_sweep(struct catalog *catalog)

@@ -10,7 +10,6 @@ enum {
     /* Ranks are sorted into bins by a float's exponent and first bits, 16 bins to a doubling. */
     RANK_SHIFT = 19,
     RANK_BINS = 1 << (31 - RANK_SHIFT),
-    MAX_RARITY = 5,
 };
 
 struct stream_totals {
@@ -140,17 +139,22 @@ void fold_to_budget(struct sum_table *table, const struct row_budget *budget)
     drop_unused_stacks(table);
 }
 
-void fold_limit_memory(struct sum_table *table, const struct row_budget *budget)
+static size_t named_rows(const struct row_budget *budget)
+{
+    return budget->rows[FOLD_NOTHING] + budget->rows[FOLD_PROCESS];
+}
+
+void fold_limit_memory(struct sum_table *table, const struct row_budget *budget,
+                       unsigned max_rarity)
 {
     table->budget = *budget;
-    table->fold_at = 2 * (budget->rows[FOLD_NOTHING] + budget->rows[FOLD_PROCESS]);
+    table->fold_at = named_rows(budget) + named_rows(budget) / 2;
+    table->max_rarity = max_rarity;
 }
 
 void fold_for_memory(struct sum_table *table)
 {
     fold_to_budget(table, &table->budget);
-    table->fold_at =
-        table->rows + table->budget.rows[FOLD_NOTHING] + table->budget.rows[FOLD_PROCESS];
-    if (table->level != LEVEL_FUNCTION && table->rarity < MAX_RARITY)
-        table->rarity++;
+    table->fold_at = table->rows + named_rows(&table->budget) / 2;
+    table->rarity = MIN(table->rarity + 1, table->max_rarity);
 }

@@ -5,6 +5,7 @@
 
 void fold_to_budget(struct sum_table *table, const struct row_budget *budget);
 
-/* From now on the table holds at most about twice `budget`. */
-void fold_limit_memory(struct sum_table *table, const struct row_budget *budget);
+/* From now on the table holds at most half as much again as `budget`. */
+void fold_limit_memory(struct sum_table *table, const struct row_budget *budget,
+                       unsigned max_rarity);
 void fold_for_memory(struct sum_table *table);

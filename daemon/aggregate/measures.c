@@ -114,17 +114,19 @@ static uint16_t measure_op(const struct op_fields *fields, double weight, union 
     return latency_bucket(fields->miss_latency);
 }
 
-uint16_t measures_of_sample(const struct sample *sample, union measures *measures)
+uint16_t measures_of_sample(const struct sample *sample, uint32_t stands_for,
+                            union measures *measures)
 {
     /* Whole numbers add up exactly, in any order, and SQLite stores them in fewer bytes. */
-    double weight = rint(sample->weight);
+    double weight = rint(sample->weight) * stands_for;
     switch (sample->kind) {
     case SAMPLE_FETCH:
         return measure_fetch(&sample->fetch, weight, measures);
     case SAMPLE_OP:
         return measure_op(&sample->op, weight, measures);
     default:
-        measures->event = (__typeof__(measures->event)){weight, rint(sample->cpu_ns), 1};
+        measures->event =
+            (__typeof__(measures->event)){weight, rint(sample->cpu_ns) * stands_for, 1};
         return 0;
     }
 }

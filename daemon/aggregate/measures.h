@@ -69,8 +69,9 @@ extern const struct fact_layout FACTS[FACT_COUNT];
 /* The lowest latency of the bucket that `latency` falls in. */
 uint16_t latency_bucket(uint16_t latency);
 
-/* What one sample adds to a row. Returns its latency bucket. */
-uint16_t measures_of_sample(const struct sample *sample, union measures *measures);
+/* What a sample that stands for so many adds to a row. Returns its latency bucket. */
+uint16_t measures_of_sample(const struct sample *sample, uint32_t stands_for,
+                            union measures *measures);
 
 static inline void measures_add(const struct fact_layout *layout, void *sums, const void *more)
 {

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "daemon/aggregate/fold.h"
+#include "lib/util/random.h"
 
 void sum_table_init(struct sum_table *table, const struct catalog *catalog, enum fact fact,
                     enum level level)
@@ -41,8 +42,7 @@ static bool admits(struct sum_table *table, enum fold_step step)
 {
     if (!table->rarity || step >= FOLD_IMAGE)
         return true;
-    table->random = table->random * 6364136223846793005U + 1442695040888963407U;
-    return table->random >> (64 - table->rarity) == 0;
+    return quick_random(&table->random) >> (32 - table->rarity) == 0;
 }
 
 static struct sum_group *create_group(struct sum_table *table, const struct addend *addend)
@@ -90,17 +90,30 @@ static void add_to_group(struct sum_table *table, struct sum_group *group, uint3
     measures_add(table->layout, sum_row_measures(find_row(table, group, bucket)), measures);
 }
 
+static inline struct sum_group *find_group(const struct sum_table *table, const struct sum_key *key)
+{
+    return hashmap_find_sized(&table->groups, key, sizeof(*key));
+}
+
+/* The group of a key that is not in the table yet: a new one, or a coarser one. */
+static struct sum_group *place_newcomer(struct sum_table *table, struct addend addend)
+{
+    while (!admits(table, addend.step)) {
+        /* Details are either exact or [other]. */
+        addend.step = table->level == LEVEL_FUNCTION ? addend.step + 1 : FOLD_IMAGE;
+        addend.stack = NULL;
+        fold_key(table, &addend.key, addend.step);
+        struct sum_group *group = find_group(table, &addend.key);
+        if (group)
+            return group;
+    }
+    return create_group(table, &addend);
+}
+
 void sum_table_add(struct sum_table *table, const struct addend *addend)
 {
-    struct addend folded;
-    struct sum_group *group = hashmap_find(&table->groups, &addend->key);
-    if (!group && !admits(table, addend->step)) {
-        folded = (struct addend){addend->key, FOLD_IMAGE, addend->bucket, addend->measures};
-        fold_key(table, &folded.key, FOLD_IMAGE);
-        addend = &folded;
-        group = hashmap_find(&table->groups, &folded.key);
-    }
-    add_to_group(table, group ? group : create_group(table, addend), addend->bucket,
+    struct sum_group *group = find_group(table, &addend->key);
+    add_to_group(table, group ? group : place_newcomer(table, *addend), addend->bucket,
                  addend->measures);
     if (table->rows >= table->fold_at)
         fold_for_memory(table);
@@ -116,7 +129,7 @@ void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
     if (step < FOLD_IMAGE)
         addend.stack = sum_group_stack(from, group);
 
-    struct sum_group *target = hashmap_find(&table->groups, &addend.key);
+    struct sum_group *target = find_group(table, &addend.key);
     if (!target)
         target = create_group(table, &addend);
     /* Folding can leave a key as it was, and then the step must still move on. */

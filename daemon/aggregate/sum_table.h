@@ -64,6 +64,7 @@ struct sum_table {
     /* A new key is let in once in 2^rarity tries, or an endless tail would keep the table folding.
      */
     unsigned rarity;
+    unsigned max_rarity;
     uint64_t random;
 };
 

@@ -3,13 +3,14 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
+#include "lib/util/random.h"
 
 enum {
     CLOCK_STEP_MS = 2000,
     /* A window that ends this much too early for a minute's end still closes the minute. */
     EARLY_MS = 20,
+    DETAILS_PER_SECOND = 2500,
 };
 
 /* Counts are 32 bits wide in memory, so a window closes before it could have 2^32 samples. */
@@ -18,7 +19,8 @@ static const uint64_t MAX_SAMPLES = UINT64_C(1) << 30;
 void tiers_init(struct tiers *tiers, struct catalog *catalog, const struct history_policy *history,
                 struct instant start)
 {
-    *tiers = (struct tiers){.catalog = catalog, .history = history, .opened = start};
+    *tiers = (struct tiers){
+        .catalog = catalog, .history = history, .opened = start, .next_details_stand_for = 1};
     for (int tier = 0; tier < (history ? TIER_COUNT : 1); tier++)
         tiers->open[tier] = window_create(catalog, tier, history);
 }
@@ -67,6 +69,39 @@ static void add_branches(struct tiers *tiers, const struct located_sample *locat
     }
 }
 
+static void add_details(struct tiers *tiers, const struct located_sample *located, int table,
+                        struct addend *addend)
+{
+    const struct sample *sample = located->sample;
+    addend->key.detail = located->place.offset;
+    add_row(tiers, table + LEVEL_ADDRESS, addend, located->owner);
+
+    if (sample->kind == SAMPLE_OP && (sample->op.set & (OP_LOAD | OP_STORE))) {
+        addend->key.detail = located->data ? (int64_t)located->data : NO_DETAIL;
+        add_row(tiers, table + LEVEL_DATA, addend, located->owner);
+    }
+
+    addend->key.detail = NO_DETAIL;
+    if (located->depth) {
+        size_t size = located->depth * sizeof(uint32_t);
+        vec_reserve(&tiers->stack, located->depth + 1U);
+        tiers->stack.items[0] = located->depth;
+        memcpy(tiers->stack.items + 1, located->frames, size);
+        addend->stack = tiers->stack.items;
+        addend->key.detail = (int64_t)(hash_bytes(located->frames, size).low >> 1);
+    }
+    add_row(tiers, table + LEVEL_STACK, addend, located->owner);
+}
+
+static void choose_next_details(struct tiers *tiers)
+{
+    uint32_t quota = tiers->history->window_ms * DETAILS_PER_SECOND / MS_PER_SECOND;
+    uint32_t expected = MAX(tiers->previous_samples, tiers->open[TIER_FINEST]->added);
+    uint32_t one_in = 1 + expected / MAX(quota, DETAILS_PER_SECOND);
+    bool chosen = (quick_random(&tiers->random) * (uint64_t)one_in) >> 32 == 0;
+    tiers->next_details_stand_for = chosen ? one_in : 0;
+}
+
 void tiers_add(struct tiers *tiers, const struct located_sample *located)
 {
     static const int FIRST_TABLE[] = {TABLE_EVENT, TABLE_FETCH, TABLE_OP};
@@ -83,31 +118,22 @@ void tiers_add(struct tiers *tiers, const struct located_sample *located)
     union measures measures;
     struct addend addend = {
         .key = {.function = located->place.function, .stream = sample->stream},
-        .bucket = measures_of_sample(sample, &measures),
+        .bucket = measures_of_sample(sample, 1, &measures),
         .measures = &measures,
     };
     add_row(tiers, table + LEVEL_FUNCTION, &addend, located->owner);
 
-    addend.key.detail = located->place.offset;
-    add_row(tiers, table + LEVEL_ADDRESS, &addend, located->owner);
-
-    if (sample->kind == SAMPLE_OP && (sample->op.set & (OP_LOAD | OP_STORE))) {
-        addend.key.detail = located->data ? (int64_t)located->data : NO_DETAIL;
-        add_row(tiers, table + LEVEL_DATA, &addend, located->owner);
+    uint32_t stands_for = tiers->next_details_stand_for;
+    if (stands_for > 1)
+        measures_of_sample(sample, stands_for, &measures);
+    if (stands_for) {
+        add_details(tiers, located, table, &addend);
+        add_branches(tiers, located, measures.event.weight);
+    } else {
+        window_stream(finest, sample->stream)->without_details++;
     }
-
-    addend.key.detail = NO_DETAIL;
-    if (located->depth) {
-        size_t size = located->depth * sizeof(uint32_t);
-        vec_reserve(&tiers->stack, located->depth + 1U);
-        tiers->stack.items[0] = located->depth;
-        memcpy(tiers->stack.items + 1, located->frames, size);
-        addend.stack = tiers->stack.items;
-        addend.key.detail = (int64_t)(hash_bytes(located->frames, size).low >> 1);
-    }
-    add_row(tiers, table + LEVEL_STACK, &addend, located->owner);
-
-    add_branches(tiers, located, measures.event.weight);
+    if (tiers->history)
+        choose_next_details(tiers);
 }
 
 bool tiers_end_finest(struct tiers *tiers, struct instant now)
@@ -121,6 +147,7 @@ bool tiers_end_finest(struct tiers *tiers, struct instant now)
     bool stepped = llabs(now.wall_ms - expected_end) > CLOCK_STEP_MS;
     finest->end_ms = stepped ? expected_end : MAX(now.wall_ms, finest->start_ms);
     tiers->opened = now;
+    tiers->previous_samples = finest->added;
     return stepped;
 }
 

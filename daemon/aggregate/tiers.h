@@ -3,6 +3,10 @@
  * a function that is small each minute but large over an hour would lose its name. Samples go
  * straight into the finest window, the minute's functions and the hour; the minute's details come
  * from the finest windows and the day from the hours, each before they are folded for writing.
+ *
+ * Addresses, stacks, data and branches cost ten times what a function does, and only thousands of
+ * them are kept each hour. So beyond 2,500 samples a second they come from one sample in n, chosen
+ * at random and weighted by n.
  */
 #pragma once
 
@@ -15,6 +19,10 @@ struct tiers {
     struct instant opened;
     int64_t last_seq;
     VEC(uint32_t) stack;
+
+    uint64_t previous_samples;       /* in the last finest window */
+    uint32_t next_details_stand_for; /* n, or 0 if the next sample's details are left out */
+    uint64_t random;
 };
 
 void tiers_init(struct tiers *tiers, struct catalog *catalog, const struct history_policy *history,

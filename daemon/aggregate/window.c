@@ -57,7 +57,7 @@ static void limit_memory(struct window *window, int index, const struct history_
     for (int step = FOLD_NOTHING; step <= FOLD_PROCESS; step++)
         budget.rows[step] = budget.rows[step] * factor + MIN_NAMED_ROWS;
     budget.rows[FOLD_IMAGE] = MAX(budget.rows[FOLD_IMAGE], IMAGE_ROWS_IN_MEMORY);
-    fold_limit_memory(table, &budget);
+    fold_limit_memory(table, &budget, table->level == LEVEL_FUNCTION ? 4 : 3);
 }
 
 struct window *window_create(const struct catalog *catalog, enum tier tier,
@@ -125,6 +125,7 @@ void window_extend(struct window *window, const struct window *part)
     for (size_t stream = 0; stream < part->streams.count; stream++) {
         struct stream_sums *sums = window_stream(window, stream);
         sums->added += part->streams.items[stream].added;
+        sums->without_details += part->streams.items[stream].without_details;
         counter_delta_add(&sums->counter, &part->streams.items[stream].counter);
     }
 }

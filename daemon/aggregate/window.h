@@ -25,6 +25,7 @@ struct tally {
 
 struct stream_sums {
     uint64_t added;
+    uint64_t without_details;
     struct counter_delta counter;
 };
 

@@ -259,6 +259,8 @@ static int write_accounts(struct window_rows *rows, const struct window *window)
             TRY(write_tally(rows, stream, "taken", "", sums->added));
             TRY(write_tally(rows, stream, "stored", "", stored[stream]));
         }
+        if (sums->without_details)
+            TRY(write_tally(rows, stream, "note", "without_details", sums->without_details));
         const struct counter_delta *counter = &sums->counter;
         if (counter->count || counter->enabled_ns) {
             TRY(sql_bind(rows->insert_counter, "llldll", rows->dimensions->window_id,

@@ -7,16 +7,16 @@
 
 #include "lib/util/alloc.h"
 
-static uint64_t seed;
+uint64_t hashmap_seed[2];
 
 __attribute__((constructor)) static void choose_seed(void)
 {
-    arc4random_buf(&seed, sizeof(seed));
+    arc4random_buf(hashmap_seed, sizeof(hashmap_seed));
 }
 
 struct digest hash_bytes(const void *bytes, size_t size)
 {
-    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, size, seed);
+    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, size, hashmap_seed[0]);
     return (struct digest){hash.low64, hash.high64};
 }
 
@@ -27,18 +27,12 @@ struct digest hash_text(const char *text)
 
 static uint32_t hash_key(const struct hashmap *map, const void *key)
 {
-    return (uint32_t)XXH3_64bits_withSeed(key, map->key_size, seed);
+    return hashmap_hash(key, map->key_size);
 }
 
-/* The slot that holds `key`, or the empty one where it would go. */
 static struct hashmap_slot *probe(const struct hashmap *map, const void *key, uint32_t hash)
 {
-    for (size_t at = hash & map->slot_mask;; at = (at + 1) & map->slot_mask) {
-        struct hashmap_slot *slot = &map->slots[at];
-        if (!slot->position || (slot->hash == hash && memcmp(hashmap_at(map, slot->position - 1),
-                                                             key, map->key_size) == 0))
-            return slot;
-    }
+    return hashmap_probe(map, key, map->key_size, hash);
 }
 
 static void place(struct hashmap *map, struct hashmap_slot slot)
@@ -81,10 +75,7 @@ void hashmap_clear(struct hashmap *map)
 
 void *hashmap_find(const struct hashmap *map, const void *key)
 {
-    if (!map->count)
-        return NULL;
-    const struct hashmap_slot *slot = probe(map, key, hash_key(map, key));
-    return slot->position ? hashmap_at(map, slot->position - 1) : NULL;
+    return hashmap_find_sized(map, key, map->key_size);
 }
 
 void *hashmap_put(struct hashmap *map, const void *key, bool *added)

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct hashmap_slot {
     uint32_t hash;
@@ -48,6 +49,42 @@ void hashmap_retain(struct hashmap *map, bool (*keep)(void *entry, void *context
 static inline void *hashmap_at(const struct hashmap *map, size_t index)
 {
     return map->entries + index * map->entry_size;
+}
+
+extern uint64_t hashmap_seed[2];
+
+static inline uint32_t hashmap_hash(const void *key, size_t key_size)
+{
+    uint64_t hash = hashmap_seed[0];
+    for (size_t at = 0; at < key_size; at += 16) {
+        uint64_t words[2] = {0};
+        memcpy(words, (const char *)key + at, key_size - at < 16 ? key_size - at : 16);
+        __uint128_t product = (__uint128_t)(words[0] ^ hash) * (words[1] ^ hashmap_seed[1]);
+        hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    return (hash * 0x9e3779b97f4a7c15U) >> 32;
+}
+
+/* The slot that holds `key`, or the empty one where it would go. The map has slots. */
+static inline struct hashmap_slot *hashmap_probe(const struct hashmap *map, const void *key,
+                                                 size_t key_size, uint32_t hash)
+{
+    for (size_t at = hash & map->slot_mask;; at = (at + 1) & map->slot_mask) {
+        struct hashmap_slot *slot = &map->slots[at];
+        if (!slot->position ||
+            (slot->hash == hash && memcmp(hashmap_at(map, slot->position - 1), key, key_size) == 0))
+            return slot;
+    }
+}
+
+/* hashmap_find() for hot paths: with a constant `key_size`, hashing and comparing need no calls. */
+static inline void *hashmap_find_sized(const struct hashmap *map, const void *key, size_t key_size)
+{
+    if (!map->count)
+        return NULL;
+    const struct hashmap_slot *slot =
+        hashmap_probe(map, key, key_size, hashmap_hash(key, key_size));
+    return slot->position ? hashmap_at(map, slot->position - 1) : NULL;
 }
 
 /* 128 bits, wide enough to stand for the bytes themselves. Differs from one process to the next. */

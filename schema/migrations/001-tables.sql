@@ -154,6 +154,8 @@ CREATE TABLE stacks (
 --   level 1, address:  detail is the offset in the image
 --   level 2, stack:    detail is a stacks.id in the same window
 --   level 3, data:     detail is the functions.id of what a load or store touched (op_sums only)
+-- Beyond 2,500 samples a second the daemon fills levels 1 to 3, edges and ranges from a random part
+-- of the samples, with weights raised to match; the note `without_details` counts the others.
 -- In a folded row, and for a sample without a stack, detail is -1 at levels 1 to 3.
 -- `bucket` is the lowest latency of its range: 0, 1, 16, 32, 64, ... 2048.
 

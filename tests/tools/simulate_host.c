@@ -116,8 +116,9 @@ static void add_sample(struct simulation *sim, bool counts_for_truth)
     struct model_sample drawn;
     host_model_draw(&sim->model, MODEL_MIX, &drawn);
     drawn.sample.stream = sim->streams[drawn.source];
-    uint32_t frames[MODEL_DEPTH];
-    for (int i = 0; i < MODEL_DEPTH; i++)
+    uint32_t frames[MODEL_DEPTH] = {0};
+    bool details = aggregator_wants_details(sim->aggregator);
+    for (int i = 0; details && i < MODEL_DEPTH; i++)
         frames[MODEL_DEPTH - 1 - i] = function_number(sim, drawn.frames[i].function);
     struct located_edge edges[MODEL_BRANCHES];
     struct located_range ranges[MODEL_BRANCHES];
@@ -131,7 +132,7 @@ static void add_sample(struct simulation *sim, bool counts_for_truth)
         .ranges = ranges,
         .depth = MODEL_DEPTH,
     };
-    for (int i = 0; drawn.source == MODEL_LBR && i < MODEL_BRANCHES; i++) {
+    for (int i = 0; details && drawn.source == MODEL_LBR && i < MODEL_BRANCHES; i++) {
         edges[located.edge_count++] = (struct located_edge){
             locate(sim, drawn.branches[i].from), locate(sim, drawn.branches[i].to), true, i == 7};
         if (i)
