@@ -45,15 +45,15 @@ struct record_filter {
 /* filter_cause() gives the name under which each is counted. */
 enum filter_verdict {
     FILTER_KEEP,
-    FILTER_IDLE,
-    FILTER_TARGET,
-    FILTER_MODE,
-    FILTER_CPU,
-    FILTER_TID,
-    FILTER_THREAD,
-    FILTER_LATENCY,
-    FILTER_OP_LATENCY,
-    FILTER_MMIO,
+    FILTERED_IDLE,
+    FILTERED_TARGET,
+    FILTERED_MODE,
+    FILTERED_CPU,
+    FILTERED_TID,
+    FILTERED_THREAD,
+    FILTERED_LATENCY,
+    FILTERED_OP_LATENCY,
+    FILTERED_MMIO,
     FILTER_VERDICTS,
 };
 
@@ -88,16 +88,16 @@ FILTER_INLINE enum filter_verdict filter_task(filter_ref filter, bool kernel, __
                                               const union thread_name *name)
 {
     if (filter->mode == (kernel ? FILTER_USER_MODE : FILTER_KERNEL_MODE))
-        return FILTER_MODE;
+        return FILTERED_MODE;
     if (!filter_wants_tid(filter, tid))
-        return FILTER_TID;
-    return filter_wants_thread(filter, name) ? FILTER_KEEP : FILTER_THREAD;
+        return FILTERED_TID;
+    return filter_wants_thread(filter, name) ? FILTER_KEEP : FILTERED_THREAD;
 }
 
 FILTER_INLINE enum filter_verdict filter_latency(filter_ref filter, __u32 latency)
 {
     bool too_long = filter->latency_limit && latency >= filter->latency_limit;
-    return latency < filter->min_latency || too_long ? FILTER_LATENCY : FILTER_KEEP;
+    return latency < filter->min_latency || too_long ? FILTERED_LATENCY : FILTER_KEEP;
 }
 
 FILTER_INLINE enum filter_verdict filter_fetch(filter_ref filter, const struct fetch_fields *fetch)
@@ -109,8 +109,8 @@ FILTER_INLINE enum filter_verdict filter_fetch(filter_ref filter, const struct f
 FILTER_INLINE enum filter_verdict filter_op(filter_ref filter, const struct op_fields *op)
 {
     if (filter->mmio && !(op->set & (OP_UNCACHEABLE | OP_WRITE_COMBINING)))
-        return FILTER_MMIO;
+        return FILTERED_MMIO;
     if (op->completion_to_retire < filter->min_op_latency)
-        return FILTER_OP_LATENCY;
+        return FILTERED_OP_LATENCY;
     return filter_latency(filter, op->miss_latency);
 }

@@ -202,7 +202,7 @@ enum filter_verdict filter_sample(const struct record_filter *filter, const stru
                                   uint32_t cpu)
 {
     if (!filter_wants_cpu(filter, cpu))
-        return FILTER_CPU;
+        return FILTERED_CPU;
     union thread_name name = thread_name_of(filter->thread_count ? sample->thread : "");
     enum filter_verdict verdict = filter_task(filter, sample->kernel, sample->tid, &name);
     if (verdict != FILTER_KEEP || sample->kind == SAMPLE_EVENT)
@@ -215,15 +215,15 @@ const char *filter_cause(enum filter_verdict verdict)
 {
     static const char *const CAUSES[FILTER_VERDICTS] = {
         [FILTER_KEEP] = "",
-        [FILTER_IDLE] = "idle",
-        [FILTER_TARGET] = "target",
-        [FILTER_MODE] = "mode",
-        [FILTER_CPU] = "cpu",
-        [FILTER_TID] = "tid",
-        [FILTER_THREAD] = "thread",
-        [FILTER_LATENCY] = "latency",
-        [FILTER_OP_LATENCY] = "op_latency",
-        [FILTER_MMIO] = "mmio",
+        [FILTERED_IDLE] = "idle",
+        [FILTERED_TARGET] = "target",
+        [FILTERED_MODE] = "mode",
+        [FILTERED_CPU] = "cpu",
+        [FILTERED_TID] = "tid",
+        [FILTERED_THREAD] = "thread",
+        [FILTERED_LATENCY] = "latency",
+        [FILTERED_OP_LATENCY] = "op_latency",
+        [FILTERED_MMIO] = "mmio",
     };
     return CAUSES[verdict];
 }

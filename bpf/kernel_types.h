@@ -1,0 +1,48 @@
+/* The members of kernel types that the programs use. libbpf finds their offsets at load time. */
+#pragma once
+
+#include <linux/types.h>
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+struct perf_raw_frag {
+    void *data;
+    __u32 size;
+} RELOCATED;
+
+struct perf_raw_record {
+    struct perf_raw_frag frag;
+} RELOCATED;
+
+struct perf_sample_data {
+    struct perf_raw_record *raw;
+} RELOCATED;
+
+struct bpf_perf_event_data_kern {
+    struct perf_sample_data *data;
+} RELOCATED;
+
+struct ns_common {
+    unsigned int inum;
+} RELOCATED;
+
+struct pid_namespace {
+    struct ns_common ns;
+} RELOCATED;
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+} RELOCATED;
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} RELOCATED;
+
+struct task_struct {
+    int pid;
+    int tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+} RELOCATED;

@@ -1,0 +1,84 @@
+#include "cli/sampling/request_options.h"
+
+#include <string.h>
+
+#include "lib/util/error.h"
+#include "lib/util/parse.h"
+
+#define REQUEST(member) offsetof(struct sampling_flags, options.request.member)
+
+/* "time=99,ibs-op=499" */
+static int parse_rates(const char *text, void *field)
+{
+    static const enum source SAMPLED[] = {SOURCE_TIME, SOURCE_IBS_FETCH, SOURCE_IBS_OP, SOURCE_LBR,
+                                          SOURCE_EVENT};
+    const char *names[ARRAY_SIZE(SAMPLED) + 1] = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(SAMPLED); i++)
+        names[i] = source_name(SAMPLED[i]);
+
+    int64_t *rates = field;
+    _cleanup_free_ char *copy = xstrdup(text);
+    for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+        const char *name = strsep(&item, "=");
+        if (!item)
+            return fail_usage("'%s' is not SOURCE=HZ; -F sets the rate of every source", name);
+        int choice = parse_choice(name, names);
+        TRY(choice);
+        TRY(option_positive(item, &rates[SAMPLED[choice]]));
+    }
+    return 0;
+}
+
+static const struct option_spec SOURCE_OPTIONS[] = {
+    {"source", 0, "LIST", "Of time, ibs-fetch, ibs-op, lbr and counters (default: all that work)",
+     source_list_parse, REQUEST(sources)},
+    {"event", 'e', "EVENT", "Sample on this event too; see 'stallscope events'", option_text_list,
+     offsetof(struct sampling_flags, sampled)},
+    {"count", 0, "EVENT", "Count this event too", option_text_list,
+     offsetof(struct sampling_flags, counted)},
+    {"frequency", 'F', "HZ", "Samples a second from each source, for each busy CPU",
+     option_positive, REQUEST(frequency)},
+    {"rate", 0, "SOURCE=HZ", "The same for one source, as in time=99,ibs-op=4999", parse_rates,
+     REQUEST(rates)},
+    {"no-stacks", 0, NULL, "Take no call chains, which makes each sample cheaper", option_flag,
+     offsetof(struct sampling_flags, options.no_stacks)},
+    {0},
+};
+
+static const struct option_spec IBS_OPTIONS[] = {
+    {"cnt-ctl", 0, "yes|no", "Pick ops by counting ops (the default), not cycles", toggle_parse,
+     REQUEST(ibs.cnt_ctl)},
+    {"rand-en", 0, "yes|no", "Randomise the fetch period (the default)", toggle_parse,
+     REQUEST(ibs.rand_en)},
+    {"l3missonly", 0, NULL, "Only fetches and ops that missed L3 (Zen 4 on)", option_flag,
+     REQUEST(ibs.l3missonly)},
+    {"ldlat", 0, "CYCLES", "Only loads slower than this, 128 to 2048 (Zen 5 on)", option_positive,
+     REQUEST(ibs.ldlat)},
+    {"fetchlat", 0, "CYCLES", "Only fetches slower than this, 128 to 1920", option_positive,
+     REQUEST(ibs.fetchlat)},
+    {0},
+};
+
+struct option_set source_options(struct sampling_flags *flags)
+{
+    return (struct option_set){"What to sample", SOURCE_OPTIONS, flags};
+}
+
+struct option_set ibs_mode_options(struct sampling_flags *flags)
+{
+    return (struct option_set){"IBS hardware modes, where the CPU and kernel have them",
+                               IBS_OPTIONS, flags};
+}
+
+int sampling_flags_finish(struct sampling_flags *flags)
+{
+    flags->options.request.sampled = flags->sampled.items;
+    flags->options.request.counted = flags->counted.items;
+    return filter_check(&flags->options.filter);
+}
+
+void sampling_flags_deinit(struct sampling_flags *flags)
+{
+    vec_free(&flags->sampled);
+    vec_free(&flags->counted);
+}

@@ -1,0 +1,43 @@
+/*
+ * One CPU's perf ring of side-band records: mappings, forks, execs, exits, kernel symbols and
+ * cgroups. The CPU's sampling events write their throttle records to it as well.
+ */
+#pragma once
+
+#include "daemon/events/host.h"
+#include "daemon/processes/locator.h"
+
+struct process_ring {
+    int fd; /* -1 when closed */
+    struct perf_event_mmap_page *page;
+    size_t mapped_size;
+};
+
+/* `size` is a power of two. The ring is switched off at first. */
+int process_ring_open(struct process_ring *ring, const struct host *host, int cpu, size_t size,
+                      bool data_mappings);
+void process_ring_close(struct process_ring *ring);
+
+struct process_record {
+    uint64_t time_ns;
+    size_t position; /* in `bytes` */
+};
+
+/* Records from every CPU, on their way to the locator. Starts zeroed. */
+struct process_batch {
+    VEC(unsigned char) bytes;
+    VEC(struct process_record) records;
+    VEC(uint64_t) throttled; /* ids of events; the caller empties it */
+    uint64_t lost;
+    uint64_t applied_until_ns;
+};
+
+/*
+ * Takes the records up to `until_ns`, a time that has passed. Later ones stay, because what caused
+ * them may have reached another CPU's ring after that one was read.
+ */
+void process_ring_take(struct process_ring *ring, uint64_t until_ns, struct process_batch *batch);
+/* In time order, with `clock_offset_ns` added. */
+void process_batch_apply(struct process_batch *batch, struct locator *locator,
+                         int64_t clock_offset_ns);
+void process_batch_deinit(struct process_batch *batch);
