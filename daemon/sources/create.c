@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "daemon/events/explain.h"
+#include "daemon/events/planning.h"
 #include "daemon/sources/state.h"
 #include "daemon/sources/target.h"
 #include "lib/util/error.h"

@@ -69,7 +69,8 @@ void rates_init(struct sampler *sampler, struct live_event *event)
         attr->freq = 0;
     }
 
-    /* Behind a hardware filter the speed has too wide a range, and the kernel may as well search. */
+    /* Behind a hardware filter the speed has too wide a range, and the kernel may as well search.
+     */
     if (planned->kind == SAMPLE_OP && attr->freq && !planned->stream.unscalable) {
         attr->sample_period = whole_steps(fmax(sampler->min_period, OPS_GUESS / attr->sample_freq));
         attr->freq = 0;
@@ -166,8 +167,7 @@ static void regulate(struct sampler *sampler, struct live_event *event)
 {
     const struct planned_event *planned = event->planned;
     double rate = event_wanted_rate(sampler, event);
-    double shortest =
-        fmax((double)sampler->min_period, (double)event->first_period / MAX_SPEEDUP);
+    double shortest = fmax((double)sampler->min_period, (double)event->first_period / MAX_SPEEDUP);
     double period = fmax(shortest, event->speed / rate);
     if (planned->kind == SAMPLE_FETCH)
         period = fmin(period, IBS_FETCH_MAX_PERIOD);
