@@ -1,0 +1,83 @@
+/*
+ * A model of an AMD core's sampling hardware, for the test guest only.
+ *
+ * Work advances with the guest's clock. A timer on each CPU finds the units whose period is used
+ * up, loads their registers and raises an NMI. All state is per CPU and touched only there, with
+ * interrupts off; the NMI comes only while the timer waits for it.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <linux/proc_fs.h>
+
+#include "plant.h"
+
+#define CYCLES_PER_US 3000
+#define NEVER U64_MAX
+
+/* What a tick interrupted. */
+struct moment {
+    u64 now;
+    struct pt_regs *regs;
+    struct plant __user *origin; /* NULL outside planted code */
+    struct plant plant;
+    bool silent;      /* no source may fire here */
+    bool bpf_is_busy; /* the kernel will skip BPF programs */
+    bool stale_stack; /* the branch stack being delivered reaches back before an exec */
+};
+
+/* main.c */
+void *kernel_symbol(const char *name);
+
+/* moment.c */
+int moment_init(void);
+void moment_begin(struct moment *moment, struct pt_regs *regs);
+bool moment_allows(const struct moment *moment, enum plant_source source);
+bool moment_variant(const struct moment *moment, enum plant_source source, void *out, size_t size);
+void moment_skip_variant(struct moment *moment, enum plant_source source);
+void moment_count(struct moment *moment, enum plant_source source, struct perf_event *event,
+                  u64 period);
+void moment_end(struct moment *moment);
+
+/* tally.c */
+int tally_init(struct proc_dir_entry *folder);
+void tally_sample(const struct moment *moment, enum plant_source source, struct perf_event *event,
+                  u64 period);
+void tally_open_event(struct perf_event *event);
+
+/* msr.c */
+int msr_init(void);
+
+/* ibs_unit.c: the hardware */
+u64 ibs_read_msr(u32 msr);
+void ibs_write_msr(u32 msr, u64 value);
+bool ibs_latch(struct moment *moment);
+void ibs_settle(struct moment *moment);
+u64 ibs_next_due(const struct moment *moment);
+
+/* ibs_driver.c: the kernel's driver for it */
+int ibs_driver_init(u32 caps);
+int ibs_driver_interrupt(struct pt_regs *regs);
+struct perf_event *ibs_driver_event(enum plant_source source);
+int ibs_driver_forward(struct perf_event *event);
+
+/* counters.c */
+int counters_init(unsigned int available, bool branch_stacks);
+bool counters_latch(const struct moment *moment);
+int counters_interrupt(struct moment *moment);
+u64 counters_next_due(const struct moment *moment);
+
+/* counters_sysfs.c */
+const struct attribute_group **counters_sysfs(bool branch_stacks);
+u64 generic_event_code(u64 id);
+
+/* rates.c */
+int rates_init(struct proc_dir_entry *folder);
+u64 rate_per_us(struct perf_event *event, u64 code);
+
+/* branches.c */
+bool branch_filter_is_supported(u64 filter);
+struct perf_branch_stack *branch_stack_read(struct moment *moment, u64 filter);
+
+/* tick.c */
+int tick_start(void);

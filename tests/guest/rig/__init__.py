@@ -1,0 +1,11 @@
+"""Boots a guest with modelled AMD sampling hardware. docs/guest.md is the manual."""
+
+from .cpus import RATES, ZEN2, ZEN3, ZEN4, ZEN5, Cpu
+from .machine import BUILD, KERNELS, STALLSCOPE, boot
+from .plan import Branch, Fetch, Op, Run, plan
+from .result import Raised, Result
+
+__all__ = [
+    "BUILD", "KERNELS", "RATES", "STALLSCOPE", "ZEN2", "ZEN3", "ZEN4", "ZEN5",
+    "Branch", "Cpu", "Fetch", "Op", "Raised", "Result", "Run", "boot", "plan",
+]

@@ -1,0 +1,145 @@
+"""What the `planted` workload makes the hardware report, and its encoding as register values.
+
+Fields go into the registers as given, valid or not, so a test can plant leftovers.
+"""
+
+from dataclasses import dataclass, field
+from typing import Sequence, Union
+
+# A number, or PLACE[+OFFSET] as workload/planted.c describes. "+OFFSET" is in the running function.
+Address = Union[int, str]
+
+SOURCES = ("fetch", "op", "counter", "stack")
+
+
+def pack(*fields: tuple[int, int]) -> int:
+    return sum(int(value) << shift for value, shift in fields)
+
+
+def spell(address: Address, function: str) -> str:
+    if isinstance(address, int):
+        return hex(address)
+    return function + address if address.startswith("+") else address
+
+
+@dataclass(frozen=True)
+class Fetch:
+    latency: int = 0
+    at: Address = "+64"
+    completed: bool = True
+    ic_miss: bool = False
+    physical_valid: bool = True
+    page_size_code: int = 0
+    l1_tlb_miss: bool = False
+    l2_tlb_miss: bool = False
+    l2_miss: bool = False
+    oc_miss: bool = False
+    l3_miss: bool = False
+    refill_latency: int = 0
+
+    def line(self, function: str) -> str:
+        control = pack(
+            (self.latency, 32), (self.completed, 50), (self.ic_miss, 51),
+            (self.physical_valid, 52), (self.page_size_code, 53), (self.l1_tlb_miss, 55),
+            (self.l2_tlb_miss, 56), (self.l2_miss, 58), (self.oc_miss, 60), (self.l3_miss, 61))
+        return f"fetch {spell(self.at, function)} {control:#x} {self.refill_latency:#x}"
+
+
+@dataclass(frozen=True)
+class Op:
+    at: Address = "+64"
+    completion_to_retire: int = 3
+    tag_to_retire: int = 12
+    address_invalid: bool = False
+    branch: bool = False
+    taken: bool = False
+    mispredicted: bool = False
+    returns: bool = False
+    target: Address = 0
+    load: bool = False
+    store: bool = False
+    data: Address = "lookup_table"
+    linear_valid: bool = True
+    physical_valid: bool = True
+    l1_tlb_miss: bool = False
+    l2_tlb_miss: bool = False
+    page_size_code: int = 0
+    dc_miss: bool = False
+    l2_miss: bool = False
+    latency: int = 0
+    refill_latency: int = 0
+    source: int = 0
+    remote: bool = False
+    width_code: int = 4
+    misaligned: bool = False
+    write_combining: bool = False
+    uncached: bool = False
+    locked: bool = False
+    no_miss_buffer: bool = False
+    prefetch: bool = False
+
+    def line(self, function: str) -> str:
+        data = pack(
+            (self.completion_to_retire, 0), (self.tag_to_retire, 16), (self.returns, 34),
+            (self.taken, 35), (self.mispredicted, 36), (self.branch, 37),
+            (self.address_invalid, 38))
+        data2 = pack((self.source & 7, 0), (self.remote, 4), (self.source >> 3, 6))
+        data3 = pack(
+            (self.load, 0), (self.store, 1), (self.l1_tlb_miss, 2), (self.l2_tlb_miss, 3),
+            (self.page_size_code, 4), (self.dc_miss, 7), (self.misaligned, 8),
+            (self.write_combining, 13), (self.uncached, 14), (self.locked, 15),
+            (self.no_miss_buffer, 16), (self.linear_valid, 17), (self.physical_valid, 18),
+            (self.l2_miss, 20), (self.prefetch, 21), (self.width_code, 22), (self.latency, 32),
+            (self.refill_latency, 48))
+        values = (self.at, data, data2, data3, self.data, self.target)
+        return "op " + " ".join(spell(value, function) for value in values)
+
+
+@dataclass(frozen=True)
+class Branch:
+    source: Address
+    target: Address
+    mispredicted: bool = False
+    wrong_path: bool = False
+    kind: int = 1  # perf's branch type; 1 is conditional
+
+    def words(self, function: str) -> str:
+        flags = pack((self.mispredicted, 0), (not self.mispredicted, 1), (self.kind, 20),
+                     (1 if self.wrong_path else 3, 24))
+        return f"{spell(self.source, function)} {spell(self.target, function)} {flags:#x}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of a function. Each source reports its variants in turn.
+
+    The call lasts until every quota is met, so set quotas only for sources that will be sampled.
+    By default each source with variants has a quota of `rounds` passes through them; with
+    rounds=0 there is none, and the call lasts for `milliseconds`.
+    """
+
+    function: str
+    fetches: Sequence[Fetch] = ()
+    ops: Sequence[Op] = ()
+    stacks: Sequence[Sequence[Branch]] = ()  # each with its newest branch first
+    rounds: int = 1
+    counter_samples: int = 0  # a quota for core events without a branch stack, such as cycles
+    events: dict[str, int] = field(default_factory=dict)  # by source: a quota on summed periods
+    milliseconds: int = 0
+
+    def lines(self) -> list[str]:
+        lines = [fetch.line(self.function) for fetch in self.fetches]
+        lines += [op.line(self.function) for op in self.ops]
+        lines += [" ".join(["stack", *(branch.words(self.function) for branch in stack)])
+                  for stack in self.stacks]
+        samples = (len(self.fetches) * self.rounds, len(self.ops) * self.rounds,
+                   self.counter_samples, len(self.stacks) * self.rounds)
+        lines += [f"quota {number} {samples[number]} {self.events.get(source, 0)}"
+                  for number, source in enumerate(SOURCES)]
+        return lines + [f"run {self.function} {self.milliseconds}"]
+
+
+def plan(*steps: Union[Run, str]) -> str:
+    """The text of a plan file. A string is a line of its own, such as "exec PROGRAM PLAN"."""
+    return "".join(line + "\n" for step in steps
+                   for line in ([step] if isinstance(step, str) else step.lines()))
