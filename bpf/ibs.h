@@ -2,6 +2,9 @@
  * Decodes the raw buffer of an AMD IBS sample, for the BPF programs and the importer alike. Real
  * registers hold leftovers wherever a valid bit is clear, and the kernel does not correct the
  * buffer for errata, so every field is gated here and nowhere else.
+ *
+ * Linux 6.14 to 6.19 may hide a physical address by clearing its valid bit as well. Real fetches
+ * complete without that bit too, so it cannot be inferred, and what depends on it stays unknown.
  */
 #pragma once
 
@@ -31,19 +34,11 @@ enum ibs_cap {
 
 enum ibs_quirk {
     IBS_QUIRK_ZEN3_ERRATA = 1 << 0, /* 1197, 1238, 1293 and 1347 */
-    /* Linux 6.14 to 6.19 may hide the physical address by clearing its valid bit as well. */
-    IBS_QUIRK_VALID_BIT_CLEARED = 1 << 1,
 };
 
-/* Pass 0 for a kernel version that is not known. */
-IBS_INLINE __u32 ibs_quirks(int cpu_family, int cpu_model, int kernel_major, int kernel_minor)
+IBS_INLINE __u32 ibs_quirks(int cpu_family, int cpu_model)
 {
-    __u32 quirks = 0;
-    if (cpu_family == 0x19 && cpu_model <= 0x0f)
-        quirks |= IBS_QUIRK_ZEN3_ERRATA;
-    if (kernel_major == 6 && kernel_minor >= 14 && kernel_minor <= 19)
-        quirks |= IBS_QUIRK_VALID_BIT_CLEARED;
-    return quirks;
+    return cpu_family == 0x19 && cpu_model <= 0x0f ? IBS_QUIRK_ZEN3_ERRATA : 0;
 }
 
 enum ibs_fetch_register {
@@ -143,9 +138,7 @@ IBS_INLINE bool ibs_decode_fetch(const struct ibs_raw *raw, __u32 quirks,
     *fields = (struct fetch_fields){.latency = ibs_bits(ctl, 32, 16)};
 
     __u32 completed = ibs_bit(ctl, IBS_FETCH_COMPLETED);
-    /* A fetch cannot complete without a translation, whatever the kernel did to the bit. */
-    __u32 translated = ibs_bit(ctl, IBS_FETCH_PHYSICAL_VALID) |
-                       (quirks & IBS_QUIRK_VALID_BIT_CLEARED ? completed : 0);
+    __u32 translated = ibs_bit(ctl, IBS_FETCH_PHYSICAL_VALID);
     __u32 known = FETCH_COMPLETED | FETCH_KILLED | FETCH_L1_TLB_MISS | FETCH_L2_TLB_MISS |
                   (zen3 ? 0 : FETCH_IC_MISS); /* Erratum 1238: IcMiss is unreliable. */
     __u32 set = completed * FETCH_COMPLETED | ibs_bit(ctl, IBS_FETCH_IC_MISS) * FETCH_IC_MISS |
@@ -219,8 +212,7 @@ IBS_INLINE __u8 ibs_op_load_source(const struct ibs_raw *raw, bool data2_void,
     return source;
 }
 
-IBS_INLINE void ibs_op_translation(const struct ibs_raw *raw, __u32 quirks,
-                                   struct op_fields *fields)
+IBS_INLINE void ibs_op_translation(const struct ibs_raw *raw, struct op_fields *fields)
 {
     __u64 data3 = raw->registers[IBS_OP_DATA3];
     if (!ibs_bit(data3, IBS_OP_ADDRESS_VALID))
@@ -228,10 +220,7 @@ IBS_INLINE void ibs_op_translation(const struct ibs_raw *raw, __u32 quirks,
     fields->known |= OP_DATA_ADDRESS;
     fields->data_address = raw->registers[IBS_OP_DATA_ADDRESS];
 
-    /* Only a prefetch can retire without a translation, whatever the kernel did to the bit. */
-    bool translated = ibs_bit(data3, IBS_OP_PHYSICAL_VALID) ||
-                      ((quirks & IBS_QUIRK_VALID_BIT_CLEARED) && !ibs_bit(data3, IBS_OP_PREFETCH));
-    if ((raw->caps & IBS_CAP_DTLB_PAGE_SIZE) && !translated)
+    if ((raw->caps & IBS_CAP_DTLB_PAGE_SIZE) && !ibs_bit(data3, IBS_OP_PHYSICAL_VALID))
         return;
     fields->known |= OP_L1_TLB_MISS | OP_L2_TLB_MISS;
     fields->set |= ibs_bit(data3, IBS_OP_L2_TLB_MISS) * OP_L2_TLB_MISS;
@@ -263,7 +252,7 @@ IBS_INLINE void ibs_op_access(const struct ibs_raw *raw, __u32 quirks, struct op
         if (ibs_bit(data3, IBS_OP_DC_MISS))
             fields->set |= OP_DC_MISS | (spoiled ? 0 : ibs_bit(data3, IBS_OP_L2_MISS) * OP_L2_MISS);
     }
-    ibs_op_translation(raw, quirks, fields);
+    ibs_op_translation(raw, fields);
     if (!load)
         return;
 

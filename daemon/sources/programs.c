@@ -26,14 +26,6 @@ static struct bpf_program *program_for(const struct programs *programs, enum sam
                                 : programs->skeleton->progs.sample_event;
 }
 
-static uint32_t quirks_of(const struct host *host)
-{
-    char *rest;
-    int major = (int)strtol(host->kernel ? host->kernel : "", &rest, 10);
-    int minor = *rest ? (int)strtol(rest + 1, NULL, 10) : 0;
-    return ibs_quirks(host->cpu_family, host->cpu_model, major, minor);
-}
-
 static void configure(struct programs *programs, const struct plan *plan,
                       const struct sampler_options *options)
 {
@@ -42,7 +34,7 @@ static void configure(struct programs *programs, const struct plan *plan,
     skeleton->rodata->pid_namespace = programs->pid_namespace;
     skeleton->rodata->filter = options->filter;
     skeleton->rodata->ring_size = programs->ring_size;
-    skeleton->rodata->quirks = quirks_of(plan->host);
+    skeleton->rodata->quirks = ibs_quirks(plan->host->cpu_family, plan->host->cpu_model);
     skeleton->rodata->stacks = !options->no_stacks;
     skeleton->rodata->pid_before_exec = target->pid;
     skeleton->rodata->target = target->pid      ? TARGET_PROCESSES
@@ -101,7 +93,7 @@ int programs_load(struct programs *programs, const struct plan *plan,
     const struct counter_target *target = &options->target;
     _cleanup_close_ int cgroup = -1;
     if (target->cgroup)
-        TRY(cgroup = target_open_cgroup(target->cgroup));
+        TRY(cgroup = target_open_cgroup(plan->host, target->cgroup));
 
     libbpf_set_print(getenv("STALLSCOPE_BPF_LOG") ? print_libbpf : NULL);
     programs->skeleton = sampler_bpf__open();

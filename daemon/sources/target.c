@@ -1,12 +1,11 @@
 #include "daemon/sources/target.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "daemon/events/counter_scope.h"
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
 #include "lib/util/file.h"
@@ -19,7 +18,6 @@ enum {
 };
 
 DEFINE_CLEANUP(DIR *, closedir)
-DEFINE_CLEANUP(FILE *, endmntent)
 
 /* 0 if the task is gone. The kernel escapes line breaks in the task's name. */
 static pid_t status_field(pid_t pid, const char *label)
@@ -112,29 +110,15 @@ int64_t own_clock_offset_ns(void)
     return seconds * NS_PER_SECOND + strtoll(rest, NULL, 10);
 }
 
-static int open_if_cgroup(const char *folder)
+int target_open_cgroup(const struct host *host, const char *path)
 {
     struct statfs filesystem;
-    _cleanup_close_ int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || fstatfs(fd, &filesystem) < 0 || filesystem.f_type != CGROUP2_SUPER_MAGIC)
-        return -1;
+    _cleanup_close_ int fd = cgroup_open(host, path);
+    if (fd < 0)
+        return fail(-fd, "cannot open the cgroup %s: %s; 'systemd-cgls' lists them", path,
+                    strerror(-fd));
+    if (fstatfs(fd, &filesystem) < 0 || filesystem.f_type != CGROUP2_SUPER_MAGIC)
+        return fail(EINVAL, "%s is not a cgroup of version 2; name one that is, or use -p PID",
+                    path);
     return TAKE_FD(fd);
-}
-
-int target_open_cgroup(const char *path)
-{
-    int fd = open_if_cgroup(path);
-    if (fd >= 0)
-        return fd;
-    _cleanup_(endmntent) FILE *mounts = setmntent("/proc/self/mounts", "re");
-    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
-        if (!text_equal(mount->mnt_type, "cgroup2"))
-            continue;
-        _cleanup_free_ char *folder = xasprintf("%s/%s", mount->mnt_dir, path);
-        fd = open_if_cgroup(folder);
-        return fd >= 0 ? fd
-                       : fail(ENOENT, "there is no cgroup %s under %s; 'systemd-cgls' lists them",
-                              path, mount->mnt_dir);
-    }
-    return fail(ENOENT, "cgroup v2 is not mounted; mount it, or use -p PID");
 }

@@ -15,4 +15,4 @@ int own_pid_namespace(uint32_t *inode);
 int64_t own_clock_offset_ns(void);
 
 /* A descriptor of a cgroup, given its folder or its path below the root of cgroup v2. */
-int target_open_cgroup(const char *path);
+int target_open_cgroup(const struct host *host, const char *path);
