@@ -1,7 +1,9 @@
 """Boots a guest with modelled AMD sampling hardware. docs/guest.md is the manual."""
 
+from tests.support import BUILD, STALLSCOPE
+
 from .cpus import RATES, ZEN2, ZEN3, ZEN4, ZEN5, Cpu
-from .machine import BUILD, KERNELS, STALLSCOPE, boot
+from .machine import KERNELS, boot
 from .plan import Branch, Fetch, Op, Run, plan
 from .result import Raised, Result
 

@@ -1,4 +1,4 @@
-"""Runs a script in the guest by hand: PYTHONPATH=tests/guest python3 -m rig 'SCRIPT'."""
+"""Runs a script in the guest by hand: /usr/bin/python3 -m tests.guest.rig 'SCRIPT'."""
 
 import argparse
 import sys

@@ -1,6 +1,5 @@
 """Builds an initramfs, runs it under QEMU's software emulation and unpacks what it wrote."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -8,12 +7,12 @@ import tarfile
 from pathlib import Path
 from typing import Mapping, Optional, Sequence, Union
 
+from tests.support import BUILD
+
 from .cpus import RATES, ZEN4, Cpu
 from .result import Result
 
 HERE = Path(__file__).resolve().parent.parent
-BUILD = HERE.parent.parent / os.environ.get("BUILD", "build")
-STALLSCOPE = BUILD / "stallscope"
 KERNELS = ("6.1", "6.12")
 DISK_BYTES = 1 << 30
 
