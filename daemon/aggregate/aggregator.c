@@ -191,6 +191,7 @@ static void sweep_catalog(struct aggregator *aggregator)
 /* The writer is idle, so nobody else is reading the catalog. */
 static void submit_windows(struct aggregator *aggregator, struct instant now, bool ends_run)
 {
+    bool clock_stepped = tiers_end_finest(&aggregator->tiers, now);
     if (catalog_wants_sweep(aggregator->catalog))
         sweep_catalog(aggregator);
 
@@ -205,7 +206,6 @@ static void submit_windows(struct aggregator *aggregator, struct instant now, bo
     batch->catalog_generation = catalog_generation(aggregator->catalog);
     batch->ends_run = ends_run;
 
-    bool clock_stepped = tiers_end_finest(&aggregator->tiers, now);
     note_sightings(aggregator, aggregator->tiers.open[TIER_FINEST]);
     tiers_close(&aggregator->tiers, ends_run || clock_stepped, batch->windows);
 

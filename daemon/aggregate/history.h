@@ -14,8 +14,9 @@ enum tier {
 struct history_policy {
     int64_t window_ms;           /* of the finest tier; divides a minute */
     int64_t keep_ms[TIER_COUNT]; /* that of TIER_DAY is the retention, and caps the others */
-    int64_t rows[TIER_COUNT];    /* budget of function rows, for each kind of sample and window */
-    int64_t max_bytes;           /* the database with its WAL */
+    int64_t
+        rows[TIER_COUNT]; /* budget of function rows a window; the other limits follow from it */
+    int64_t max_bytes;    /* the database with its WAL */
 };
 
 extern const struct history_policy HISTORY_DEFAULTS;

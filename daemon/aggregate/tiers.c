@@ -37,14 +37,14 @@ static void add_row(struct tiers *tiers, int table, struct addend *addend, uint3
     addend->key.owner = owner;
     addend->step = FOLD_NOTHING;
     struct sum_table *finest = &tiers->open[TIER_FINEST]->tables[table];
-    sum_table_add(finest, addend);
+    sum_queue_add(&tiers->queue, finest, addend);
     if (!tiers->history)
         return;
     addend->key.owner = catalog_fold_owner(tiers->catalog, owner, FOLD_PROCESS);
     addend->step = FOLD_PROCESS;
     if (finest->level == LEVEL_FUNCTION)
-        sum_table_add(&tiers->open[TIER_MINUTE]->tables[table], addend);
-    sum_table_add(&tiers->open[TIER_HOUR]->tables[table], addend);
+        sum_queue_add(&tiers->queue, &tiers->open[TIER_MINUTE]->tables[table], addend);
+    sum_queue_add(&tiers->queue, &tiers->open[TIER_HOUR]->tables[table], addend);
 }
 
 static void add_branches(struct tiers *tiers, const struct located_sample *located, double weight)
@@ -139,6 +139,7 @@ void tiers_add(struct tiers *tiers, const struct located_sample *located)
 bool tiers_end_finest(struct tiers *tiers, struct instant now)
 {
     struct window *finest = tiers->open[TIER_FINEST];
+    sum_queue_flush(&tiers->queue);
     finest->first_seq = finest->last_seq = ++tiers->last_seq;
     finest->start_ms = tiers->opened.wall_ms;
     finest->duration_ms = MAX(now.monotonic_ms - tiers->opened.monotonic_ms, 0);

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "daemon/aggregate/sum_queue.h"
 #include "daemon/aggregate/window.h"
 
 struct tiers {
@@ -19,6 +20,7 @@ struct tiers {
     struct instant opened;
     int64_t last_seq;
     VEC(uint32_t) stack;
+    struct sum_queue queue;
 
     uint64_t previous_samples;       /* in the last finest window */
     uint32_t next_details_stand_for; /* n, or 0 if the next sample's details are left out */
@@ -32,6 +34,7 @@ void tiers_deinit(struct tiers *tiers);
 void tiers_add(struct tiers *tiers, const struct located_sample *located);
 /* Gives the finest window its end. Returns whether the clock stepped while it was open. */
 bool tiers_end_finest(struct tiers *tiers, struct instant now);
-/* Then hands over each window that is due, or all; `closed` has NULL for the others. */
+/* After that, hands over each window that is due, or all; `closed` has NULL for the others. */
 void tiers_close(struct tiers *tiers, bool all, struct window *closed[TIER_COUNT]);
+/* Only between those two calls. */
 void tiers_mark(const struct tiers *tiers);

@@ -14,7 +14,7 @@ static const struct {
 } SHAPES[TIER_COUNT] = {
     [TIER_FINEST] = {0.33, 2, 0.25, 128, 8},
     [TIER_MINUTE] = {0, 2, 0.5, 2048, 8},
-    [TIER_HOUR] = {0, 0.4, 0.2, 4096, 1},
+    [TIER_HOUR] = {0, 0.2, 0.125, 4096, 1},
     [TIER_DAY] = {0, 3, 2, 4096, 2},
 };
 
@@ -30,7 +30,11 @@ static struct row_budget budget_for(enum tier tier, int table, enum level level,
                                     const struct history_policy *history, int detail_tables)
 {
     double rows = (double)history->rows[tier];
-    if (table >= TABLE_EDGE)
+    /* Fetches spread over the most latency buckets; the others need fewer rows for as many names.
+     */
+    if (table == TABLE_EVENT || table == TABLE_OP)
+        rows *= table == TABLE_EVENT ? 0.5 : 0.625;
+    else if (table >= TABLE_EDGE)
         rows *= SHAPES[tier].branches;
     else if (level != LEVEL_FUNCTION)
         rows *= SHAPES[tier].details / detail_tables;

@@ -183,8 +183,12 @@ void host_model_draw(struct host_model *model, enum model_source source, struct 
     uint32_t image = host_model_image_of(model, function);
     uint64_t random = next_random(model);
     out->source = source;
-    out->container =
-        image < model->containers ? image : zipf_draw(&model->container_ranks, next_random(model));
+    if (image < model->containers)
+        out->container = image;
+    else if (model->spread)
+        out->container = zipf_draw(&model->container_ranks, next_random(model));
+    else
+        out->container = function % model->containers;
     out->thread = random % MODEL_THREADS;
     out->frames[0] =
         (struct model_place){function, (random >> 8) % (4U << halving(random >> 20, 4)) * 4};

@@ -1,8 +1,8 @@
 /*
- * A made-up busy host. Each container is a service with its own program; all share a library and
- * the kernel, which hold a fifth of the functions. Functions are drawn with a Zipf skew (exponent
- * 1), and so is the service on whose behalf a shared function runs. Sources mix as at the daemon's
- * default rates. The same seed gives the same samples.
+ * A made-up busy host. Each container is a service with its own program; a library and the kernel
+ * hold a fifth of the functions. Functions are drawn with a Zipf skew of exponent 1. Each is run by
+ * one service, unless `spread` is set: then every service runs those of the library and the kernel,
+ * with the same skew. Sources mix as at the daemon's default rates. A seed fixes the samples.
  */
 #pragma once
 
@@ -58,6 +58,7 @@ struct host_model {
     uint32_t images;
     uint32_t program_functions;
     uint32_t shared_functions; /* in each of the last two */
+    bool spread;
     uint64_t random;
     struct zipf function_ranks;
     struct zipf container_ranks;

@@ -21,13 +21,14 @@
 #include "tests/load/host_model.h"
 
 static int64_t containers = 200, functions = 50000, seed = 1, start_s = 1767225600;
-static int64_t die_at_write = -1, row_divisor = 1, truth_day = -1;
+static int64_t die_at_write = -1, row_divisor = 1, truth_day = -1, spread;
 static struct history_policy history;
 
 static const struct {
     const char *name;
     int64_t *value;
 } SETTINGS[] = {
+    {"spread", &spread},
     {"containers", &containers},
     {"functions", &functions},
     {"seed", &seed},
@@ -204,6 +205,7 @@ static int start(struct simulation *sim)
     vfs->xSetSystemCall(vfs, "pwrite64", (sqlite3_syscall_ptr)pwrite_or_die);
 
     host_model_init(&sim->model, containers, functions, seed);
+    sim->model.spread = spread;
     sim->functions = xcalloc(sim->model.functions, sizeof(uint32_t));
     sim->truth = xcalloc(sim->model.functions, sizeof(uint64_t));
     sim->owners = xcalloc(containers * MODEL_THREADS, sizeof(uint32_t));

@@ -1,0 +1,20 @@
+/*
+ * Delays additions to tables. The tables are far larger than the CPU's caches, so each addition
+ * would wait for memory twice; taken together, those waits overlap.
+ */
+#pragma once
+
+#include "daemon/aggregate/sum_table.h"
+
+struct sum_queue {
+    size_t count;
+    struct queued {
+        struct sum_table *table;
+        uint32_t hash;
+        struct addend addend;
+        union measures measures;
+    } items[48];
+};
+
+void sum_queue_add(struct sum_queue *queue, struct sum_table *table, const struct addend *addend);
+void sum_queue_flush(struct sum_queue *queue);
