@@ -1,0 +1,98 @@
+#include "daemon/aggregate/fold.h"
+#include "lib/util/cleanup.h"
+#include "tests/unit/unit.h"
+
+DEFINE_CLEANUP(struct catalog *, catalog_destroy)
+
+static uint32_t function_at(struct catalog *catalog, int64_t start)
+{
+    uint32_t build = catalog_build(catalog, &(struct build_info){"ab", "program"});
+    return catalog_function(catalog, &(struct function_info){build, start, 1, start, "f"});
+}
+
+static void add_fetch(struct sum_table *table, uint32_t function, uint32_t owner, uint16_t latency)
+{
+    struct sample sample = {.kind = SAMPLE_FETCH, .weight = 10, .fetch.latency = latency};
+    union measures measures;
+    uint16_t bucket = measures_of_sample(&sample, 1, &measures);
+    sum_table_add(table, &(struct addend){{function, owner, 1}, FOLD_NOTHING, bucket, &measures});
+}
+
+TEST(latency_buckets_begin_at_their_edges)
+{
+    static const uint16_t CASES[][2] = {{0, 0},       {1, 1},       {15, 1},
+                                        {16, 16},     {31, 16},     {32, 32},
+                                        {2047, 1024}, {2048, 2048}, {65535, 2048}};
+    for (size_t i = 0; i < ARRAY_SIZE(CASES); i++)
+        CHECK_EQ(latency_bucket(CASES[i][0]), CASES[i][1]);
+}
+
+TEST(folding_keeps_totals_and_bounds_for_any_budget)
+{
+    for (int round = 0; round < 40; round++) {
+        _cleanup_(catalog_destroy) struct catalog *catalog = catalog_create();
+        _deinit_(sum_table_deinit) struct sum_table table;
+        sum_table_init(&table, catalog, FACT_FETCH, LEVEL_FUNCTION);
+        struct row_budget budget;
+        size_t allowed = 10; /* the last [other] has a row for each bucket */
+        for (int step = 0; step < FOLD_ALL; step++)
+            allowed += budget.rows[step] = unit_random() % 40;
+        fold_limit_memory(&table, &budget, round % 3);
+
+        double latency = 0;
+        for (int i = 0; i < 2000; i++) {
+            char service[] = {(char)('a' + unit_random() % 9), 0};
+            struct owner_info owner = {service, .pid = (int32_t)(unit_random() % 5)};
+            uint16_t cycles = unit_random() % 4000 >> unit_random() % 10;
+            add_fetch(&table, function_at(catalog, (int64_t)(unit_random() % 60)),
+                      catalog_owner(catalog, &owner), cycles);
+            latency += cycles;
+        }
+        fold_to_budget(&table, &budget);
+
+        size_t rows = 0, samples = 0;
+        sum_table_for_each(group, &table) {
+            sum_group_for_each(row, &table, group) {
+                const union measures *sums = (const union measures *)sum_row_measures(row);
+                rows++;
+                samples += sums->fetch.samples;
+                latency -= sums->fetch.latency;
+            }
+        }
+        CHECK_EQ(rows, table.rows);
+        CHECK(rows <= allowed);
+        CHECK_EQ(samples, 2000);
+        CHECK_EQ(latency, 0);
+    }
+}
+
+TEST(folding_spares_a_rare_function_that_stalls)
+{
+    _cleanup_(catalog_destroy) struct catalog *catalog = catalog_create();
+    _deinit_(sum_table_deinit) struct sum_table table;
+    sum_table_init(&table, catalog, FACT_FETCH, LEVEL_FUNCTION);
+    uint32_t owner = catalog_owner(catalog, &(struct owner_info){"web"});
+    for (int i = 0; i < 1000; i++)
+        add_fetch(&table, function_at(catalog, i % 50), owner, 4);
+    uint32_t slow = function_at(catalog, 99);
+    add_fetch(&table, slow, owner, 3000);
+    add_fetch(&table, slow, owner, 4);
+
+    fold_to_budget(&table, &(struct row_budget){{5, 0, 10, 0}});
+    const struct sum_group *group = hashmap_find(&table.groups, &(struct sum_key){slow, owner, 1});
+    CHECK(group && sum_row_next(&table, &group->first));
+}
+
+TEST(catalog_sweep_keeps_what_is_marked_and_reuses_the_rest)
+{
+    _cleanup_(catalog_destroy) struct catalog *catalog = catalog_create();
+    uint32_t kept = function_at(catalog, 1), dropped = function_at(catalog, 2);
+    uint32_t generation = catalog_generation(catalog);
+    catalog_mark_function(catalog, kept);
+    catalog_sweep(catalog);
+    CHECK(catalog_generation(catalog) != generation);
+    CHECK_EQ(function_at(catalog, 1), kept);
+    CHECK_EQ(function_at(catalog, 3), dropped);
+    uint32_t other = catalog_fold_function(catalog, kept, FOLD_IMAGE);
+    CHECK_TEXT(catalog_function_info(catalog, other)->name, "[other]");
+}
