@@ -1,0 +1,11 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/*
+ * The name to show for a linker symbol, cut to `size`: demangled (C++ with parameters, Rust without
+ * its hash), and without what changes from build to build. The demanglers can crash on hostile
+ * input, so other people's symbols come here only in the parser process.
+ */
+void symbol_readable_name(const char *symbol, bool demangle, char *name, size_t size);

@@ -1,0 +1,202 @@
+#include "lib/symbols/elf_symbols.h"
+
+#include <gelf.h>
+#include <lzma.h>
+
+#include "lib/util/text.h"
+
+enum {
+    MAX_MINI_DEBUG_SIZE = 256 << 20
+};
+
+struct reading {
+    struct table_builder builder;
+    enum image_kind kind;
+    uint64_t kernel_text; /* the address of _text, or 0 */
+};
+
+static bool is_noise(const char *name)
+{
+    /* Arm's mapping symbols, assembler labels, and mold's names for what we call name@plt. */
+    const char *dollar = strrchr(name, '$');
+    return !*name || *name == '$' || text_starts_with(name, ".L") ||
+           (dollar && (text_equal(dollar, "$plt") || text_equal(dollar, "$pltgot")));
+}
+
+/* The kernel puts a module's first code section at its base; where the rest go, only it knows. */
+static size_t first_code_section(Elf *elf)
+{
+    Elf_Scn *text = elf_section_named(elf, ".text");
+    size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+            !header.sh_size)
+            continue;
+        const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
+        return section == text || text_equal(name, ".text") ? elf_ndxscn(section) : SHN_UNDEF;
+    }
+    return SHN_UNDEF;
+}
+
+static void add_symbol(struct reading *reading, const GElf_Sym *symbol, const GElf_Shdr *section,
+                       struct raw_symbol raw, bool complete)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    bool in_code = section->sh_flags & SHF_EXECINSTR;
+    uint64_t into_section = symbol->st_value - section->sh_addr;
+    if (!(section->sh_flags & SHF_ALLOC) || into_section >= section->sh_size)
+        return;
+
+    /* Only a full table can say that nothing else begins before the next symbol. */
+    raw.open_ended = !symbol->st_size && complete && in_code;
+    uint64_t size = raw.open_ended ? section->sh_size - into_section : symbol->st_size;
+    raw.size = size < UINT32_MAX ? size : UINT32_MAX;
+    const char *version = strchr(raw.name, '@');
+    if (version && version > raw.name && (version[1] == '@' || !strchr(version, '/')))
+        raw.name = table_builder_text(&reading->builder, raw.name, version - raw.name);
+
+    if (in_code && (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE))
+        vec_push(&reading->builder.lists[SYMBOL_FUNCTION], raw);
+    else if (type == STT_OBJECT && reading->kind == IMAGE_PROGRAM)
+        vec_push(&reading->builder.lists[SYMBOL_DATA], raw);
+}
+
+static bool add_symbols(struct reading *reading, Elf *elf, const char *table_name, bool complete)
+{
+    Elf_Scn *table = elf ? elf_section_named(elf, table_name) : NULL;
+    Elf_Data *data = elf_getdata(table, NULL);
+    GElf_Shdr header;
+    if (!data || !gelf_getshdr(table, &header))
+        return false;
+    /* Loads the names in one piece; elf_strptr() then only checks bounds. */
+    elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+
+    size_t module_section = reading->kind == IMAGE_MODULE ? first_code_section(elf) : SHN_UNDEF;
+    const char *file = NULL;
+    GElf_Sym symbol;
+    for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
+        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name) ?: "";
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+            file = *name ? name : NULL;
+        if (reading->kind == IMAGE_KERNEL && text_equal(name, "_text"))
+            reading->kernel_text = symbol.st_value;
+        GElf_Shdr section;
+        if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE || is_noise(name) ||
+            (reading->kind == IMAGE_MODULE && symbol.st_shndx != module_section) ||
+            !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section))
+            continue;
+
+        int bind = GELF_ST_BIND(symbol.st_info);
+        struct raw_symbol raw = {.start = symbol.st_value, .name = name};
+        raw.binding = bind == STB_LOCAL  ? BINDING_LOCAL
+                      : bind == STB_WEAK ? BINDING_WEAK
+                                         : BINDING_GLOBAL;
+        /* kallsyms knows no files, and a kernel function must get one name from both. */
+        if (bind == STB_LOCAL && reading->kind == IMAGE_PROGRAM)
+            raw.file = file;
+        add_symbol(reading, &symbol, &section, raw, complete);
+    }
+    return true;
+}
+
+/* MiniDebugInfo: a compressed ELF file with the functions that .dynsym lacks. */
+static Elf *open_mini_debug_info(Elf *elf, char **memory)
+{
+    Elf_Data *packed = elf ? elf_rawdata(elf_section_named(elf, ".gnu_debugdata"), NULL) : NULL;
+    if (!packed || !packed->d_buf)
+        return NULL;
+    for (size_t room = 8 * packed->d_size + 4096; room <= MAX_MINI_DEBUG_SIZE; room *= 2) {
+        *memory = xreallocarray(*memory, room, 1);
+        uint64_t memory_limit = MAX_MINI_DEBUG_SIZE;
+        size_t read = 0, size = 0;
+        lzma_ret result =
+            lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &read, packed->d_size,
+                                      (uint8_t *)*memory, &size, room);
+        if (result != LZMA_BUF_ERROR)
+            return result == LZMA_OK ? elf_memory(*memory, size) : NULL;
+    }
+    return NULL;
+}
+
+/*
+ * The vDSO is stripped, and on x86 some of its exported functions are one jump to a static function
+ * that does the work. That function takes the name, and the jump becomes "name [entry]".
+ */
+static void follow_vdso_jumps(int fd, struct table_builder *builder)
+{
+    enum {
+        JUMP = 0xe9,
+        JUMP_SIZE = 5,
+        ENDBR_SIZE = 4
+    };
+    raw_symbols *functions = &builder->lists[SYMBOL_FUNCTION];
+    for (size_t i = 0, count = functions->count; i < count; i++) {
+        struct raw_symbol body = functions->items[i];
+        uint64_t end = body.start + body.size;
+        struct __attribute__((packed)) {
+            uint8_t opcode;
+            int32_t distance;
+        } jump;
+        if ((body.size != JUMP_SIZE && body.size != ENDBR_SIZE + JUMP_SIZE) ||
+            pread(fd, &jump, JUMP_SIZE, (off_t)(end - JUMP_SIZE)) != JUMP_SIZE ||
+            jump.opcode != JUMP)
+            continue;
+        vec_for_each(entry, &builder->lists[SYMBOL_UNWIND]) {
+            if (entry->start != end + jump.distance)
+                continue;
+            _cleanup_free_ char *name = xasprintf("%s [entry]", body.name);
+            functions->items[i].name = table_builder_text(builder, name, strlen(name));
+            body.start = entry->start;
+            body.size = entry->size;
+            vec_push(functions, body);
+        }
+    }
+}
+
+struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind kind,
+                                      bool demangle)
+{
+    _cleanup_(elf_end) Elf *code = code_fd < 0 ? NULL : elf_open(code_fd);
+    _cleanup_(elf_end) Elf *debug = debug_fd < 0 ? NULL : elf_open(debug_fd);
+    _cleanup_free_ char *mini_memory = NULL;
+    _cleanup_(elf_end) Elf *mini = NULL;
+    if (!code && !debug)
+        return NULL;
+
+    struct reading reading = {.builder.keep_mangled = !demangle, .kind = kind};
+    struct table_builder *builder = &reading.builder;
+    if (!add_symbols(&reading, debug, ".symtab", true) &&
+        !add_symbols(&reading, code, ".symtab", true)) {
+        builder->flags |= TABLE_STRIPPED;
+        add_symbols(&reading, code, ".dynsym", false);
+        mini = open_mini_debug_info(code, &mini_memory);
+        add_symbols(&reading, mini, ".symtab", false);
+    }
+
+    if (kind == IMAGE_KERNEL || kind == IMAGE_MODULE) {
+        builder->flags |= kind == IMAGE_MODULE ? TABLE_NO_ADDRESSES : 0;
+        builder->layout.count = kind == IMAGE_MODULE || reading.kernel_text;
+        builder->layout.segments[0] = (struct segment){
+            .address = reading.kernel_text, .file_size = UINT32_MAX, .flags = PF_X};
+    } else if (code) {
+        elf_read_layout(code, &builder->layout);
+        elf_add_unwind_entries(code, builder);
+        elf_add_plt_entries(code, builder);
+        if (kind == IMAGE_VDSO && (builder->flags & TABLE_STRIPPED))
+            follow_vdso_jumps(code_fd, builder);
+    } else {
+        /* objcopy rewrites the offsets of the segments that it empties; eu-strip leaves them. */
+        elf_read_layout(debug, &builder->layout);
+        for (size_t i = 0; i < builder->layout.count; i++) {
+            struct segment *segment = &builder->layout.segments[i];
+            if (segment->file_size != segment->memory_size)
+                segment->file_size = 0;
+        }
+    }
+
+    struct symbol_table *table = table_builder_finish(builder);
+    table_builder_deinit(builder);
+    return table;
+}

@@ -1,0 +1,20 @@
+/* Reads the symbols of ELF files. For other people's files, go through parser.h. */
+#pragma once
+
+#include "lib/symbols/builder.h"
+
+/* Decides what a stored offset counts from. */
+enum image_kind {
+    IMAGE_PROGRAM, /* the start of the file */
+    IMAGE_VDSO,    /* likewise */
+    IMAGE_KERNEL,  /* _text */
+    IMAGE_MODULE,  /* the module's base */
+};
+
+/* Either descriptor may be -1. NULL if neither is an ELF file. */
+struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind kind,
+                                      bool demangle);
+
+/* The steps that have files of their own. */
+void elf_add_plt_entries(Elf *elf, struct table_builder *builder);
+void elf_add_unwind_entries(Elf *elf, struct table_builder *builder);

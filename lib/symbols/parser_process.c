@@ -1,0 +1,94 @@
+/* The unprivileged side of parser.h. */
+#include <malloc.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#include "lib/symbols/elf_symbols.h"
+#include "lib/symbols/jit_map.h"
+#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/parser_protocol.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+
+enum {
+    CPU_SECONDS_FOR_A_FILE = 15,
+    OWN_MAPPING_SIZE = 256 * 1024, /* larger blocks go back to the system when they are freed */
+};
+
+static void answer(const void *bytes, uint64_t size)
+{
+    if (send(PARSER_SOCKET, &size, sizeof(size), 0) != sizeof(size) ||
+        (size && send(PARSER_SOCKET, bytes, size, 0) != (ssize_t)size))
+        _exit(1);
+}
+
+static struct symbol_table *read_table(const struct parser_request *request, const int *fds)
+{
+    if (request->task == PARSE_ELF)
+        return elf_symbols_read(fds[0], fds[1], request->kind, request->demangle);
+    if (request->task == PARSE_JIT_MAP)
+        return jit_map_read(fds[0], request->from, request->until);
+    _deinit_(kallsyms_deinit) struct kallsyms kallsyms = {.core_wanted = true};
+    kallsyms_read(&kallsyms, fds[0]);
+    return TAKE_PTR(kallsyms.core);
+}
+
+static void serve(const struct parser_request *request, const int *fds)
+{
+    if (request->task == PARSE_IDENTITY) {
+        struct elf_identity identity;
+        answer(&identity, elf_identify(fds[0], &identity) == 0 ? sizeof(identity) : 0);
+    } else if (request->task == PARSE_CRC32) {
+        answer(&(uint32_t){file_crc32(fds[0])}, sizeof(uint32_t));
+    } else {
+        struct symbol_table *table = read_table(request, fds);
+        malloc_trim(0);
+        answer(table, table ? table->size : 0);
+        free(table);
+    }
+}
+
+static bool receive_request(struct parser_request *request, int *fds)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(PARSER_MAX_FILES * sizeof(int))];
+    struct msghdr message = {.msg_iov = &(struct iovec){request, sizeof(*request)},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof(control)};
+    if (recvmsg(PARSER_SOCKET, &message, MSG_WAITALL) != sizeof(*request) ||
+        !message.msg_controllen || (message.msg_flags & MSG_CTRUNC))
+        return false;
+    const unsigned char *next = CMSG_DATA((struct cmsghdr *)control);
+    for (int i = 0; i < PARSER_MAX_FILES; i++) {
+        fds[i] = -1;
+        if (request->has_file[i]) {
+            memcpy(&fds[i], next, sizeof(int));
+            next += sizeof(int);
+        }
+    }
+    return true;
+}
+
+void parser_serve(void)
+{
+    prctl(PR_SET_NAME, PARSER_PROCESS_NAME);
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
+    if (sandbox_enter() < 0) {
+        log_error("%s", error_message());
+        _exit(1);
+    }
+    close_range(STDIN_FILENO, STDERR_FILENO, 0);
+
+    struct parser_request request;
+    int fds[PARSER_MAX_FILES];
+    while (receive_request(&request, fds)) {
+        setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = CPU_SECONDS_FOR_A_FILE},
+                  NULL);
+        serve(&request, fds);
+        for (int i = 0; i < PARSER_MAX_FILES; i++)
+            close_cleanup(&fds[i]);
+    }
+    _exit(0);
+}
