@@ -200,10 +200,15 @@ int64_t host_sysctl(const struct host *host, const char *name, int64_t fallback)
     return file_read_integer(fallback, "%s/sys/kernel/%s", host->proc_root, name);
 }
 
+bool host_is_hybrid(const struct host *host)
+{
+    int core_types = 0;
+    vec_for_each(pmu, &host->pmus)
+        core_types += pmu->core;
+    return core_types > 1;
+}
+
 uint64_t host_generic_config(const struct host *host, const struct pmu *pmu, uint64_t config)
 {
-    vec_for_each(other, &host->pmus)
-        if (other->core && other != pmu)
-            return config | (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
-    return config;
+    return host_is_hybrid(host) ? config | (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT : config;
 }

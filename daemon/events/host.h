@@ -52,6 +52,7 @@ int host_node(const struct host *host, int cpu);
 const struct pmu *host_pmu(const struct host *host, const char *name);
 /* The first core PMU, or NULL. */
 const struct pmu *host_core_pmu(const struct host *host);
+bool host_is_hybrid(const struct host *host);
 bool host_has_flag(const struct host *host, const char *flag);
 /* /proc/sys/kernel/`name` as it is now, or `fallback`. */
 int64_t host_sysctl(const struct host *host, const char *name, int64_t fallback);

@@ -137,7 +137,8 @@ int plan_create(const struct host *host, const struct sampling_request *request,
     TRY(plan_ibs(plan, request, SOURCE_IBS_OP));
     if (source_wanted(request, SOURCE_LBR))
         TRY(plan_lbr(plan, request));
-    /*NEXT*/
+    TRY(plan_sampled_events(plan, request));
+    TRY(plan_counters(plan, request));
     if (!plan->events.count && !plan->groups.count)
         return fail_usage("nothing to sample or count; name a source, or give -e or --count");
     plan_refresh(plan);

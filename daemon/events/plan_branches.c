@@ -49,7 +49,7 @@ int plan_branch_stack(struct plan *plan, struct planned_event *event)
                              "branches only; leave out :k");
     attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_KERNEL;
     attr->exclude_kernel = attr->exclude_hv = 1;
-    event->stream.filter = "user";
+    event->stream.filter = "mode=user";
     return 0;
 }
 

@@ -27,8 +27,9 @@ static int set_mode(struct plan *plan, struct planned_event *event, const char *
 static int set_default_on(struct plan *plan, struct planned_event *event, const char *field,
                           enum toggle toggle)
 {
+    /* Randomising changes no figure's meaning, so its samples may be summed with the others. */
     if (toggle == TOGGLE_OFF)
-        return set_mode(plan, event, field, 0);
+        return event->kind == SAMPLE_OP ? set_mode(plan, event, field, 0) : 0;
     int result = pmu_set_field(event->pmu, field, 1, &event->attr);
     return toggle == TOGGLE_ON ? result : 0;
 }

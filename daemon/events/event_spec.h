@@ -1,0 +1,34 @@
+/* Events as perf spells them: cycles:u, r1a0, cpu/event=0x76/, msr/tsc/, ExRetInstr, {a,b}. */
+#pragma once
+
+#include "daemon/events/host.h"
+
+enum {
+    MAX_EVENT_LIST_LENGTH = 4096,
+    MAX_EVENT_NAME_LENGTH = 200,
+};
+
+struct event_encoding {
+    const struct pmu *pmu;       /* NULL for software events and tracepoints */
+    struct perf_event_attr attr; /* type, configs, excludes, precision, and any period or freq */
+};
+
+typedef VEC(struct event_encoding) encoding_list;
+
+struct event_spec {
+    char *name;  /* for its stream */
+    char *group; /* the braces that it stood in, or NULL */
+    bool lbr;
+    encoding_list encodings; /* one for each core type, or for each unit of a numbered PMU */
+};
+
+typedef VEC(struct event_spec) event_spec_list;
+
+/* Appends the events of a comma-separated list. Any text is safe to pass. */
+int event_specs_parse(const struct host *host, const char *text, event_spec_list *specs);
+void event_specs_free(event_spec_list *specs);
+
+/* Its role in the formulas, or "". */
+const char *encoding_role(const struct host *host, const struct event_encoding *encoding);
+/* "mode=user", "mode=kernel" or "". */
+const char *encoding_filter(const struct event_encoding *encoding);

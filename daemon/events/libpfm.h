@@ -1,0 +1,16 @@
+/* Vendors' event names from libpfm4, which knows only the CPU that it runs on. */
+#pragma once
+
+#include "daemon/events/event_names.h"
+
+/* Sets the type and the configs. Takes perf's EVENT.MASK as well as libpfm4's EVENT:MASK. */
+bool libpfm_encode(const char *name, struct perf_event_attr *attr);
+void libpfm_list(event_name_list *names);
+
+struct counter_supply {
+    int general;
+    int fixed;
+};
+
+/* Counters in each CPU thread; all zero if libpfm4 does not know the CPU. */
+struct counter_supply libpfm_counters(void);
