@@ -235,6 +235,9 @@ int symbol_search_load(struct symbol_search *search, const char *build_id, const
 {
     if (!build_id_names_a_file(build_id))
         return fail(ENOENT, "%s is not a build id", build_id);
+    /* Old versions of perf count from _stext, which is not where our offsets begin. */
+    if (kind == IMAGE_KERNEL && path && strstr(path, "]_stext"))
+        return fail(ENOENT, "the recording does not say where the kernel begins");
     bool in_kernel = kind == IMAGE_KERNEL || kind == IMAGE_MODULE;
     struct symbol_table *running = in_kernel ? load_from_running_kernel(build_id, kind) : NULL;
     if (running) {

@@ -1,0 +1,234 @@
+/* From a run-time address to a function. */
+#include "daemon/processes/state.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    CACHE_BITS = 16
+};
+
+struct cached_function {
+    uint64_t offset;
+    uint32_t serial; /* of the image; 0 in an empty slot */
+    uint32_t function : 30;
+    uint32_t whole_function : 1;
+    uint32_t outermost : 1;
+};
+
+struct named_function {
+    struct named_key {
+        int64_t start;
+        uint32_t build;
+        uint32_t size;
+    } key;
+    uint32_t function;
+};
+
+static struct cached_function *cache_slot(const struct locator *locator, uint32_t serial,
+                                          uint64_t offset)
+{
+    uint64_t hash = (offset + ((uint64_t)serial << 29)) * UINT64_C(0x9e3779b97f4a7c15);
+    return &locator->functions[hash >> (64 - CACHE_BITS)];
+}
+
+void code_cache_reset(struct locator *locator)
+{
+    hashmap_deinit(&locator->named_functions);
+    locator->named_functions = HASHMAP_OF(struct named_function);
+    free(locator->functions);
+    locator->functions = xcalloc(1 << CACHE_BITS, sizeof(*locator->functions));
+    locator->unknown_function = locator->cut_function = 0;
+}
+
+struct spot code_placeless(struct locator *locator, struct image *image, int64_t start,
+                           const char *name, const char *cause)
+{
+    struct function_info info = {
+        .build = image ? image_build(locator->catalog, image)
+                       : catalog_build(locator->catalog, &(struct build_info){"", "[unknown]"}),
+        .start = start,
+        .address = ADDRESS_UNKNOWN,
+        .name = name,
+        .unnamed = cause};
+    return (struct spot){{catalog_function(locator->catalog, &info), -1}};
+}
+
+static struct spot nowhere(struct locator *locator)
+{
+    if (!locator->unknown_function)
+        locator->unknown_function =
+            code_placeless(locator, NULL, START_UNKNOWN, NULL, "no_mapping").place.function;
+    return (struct spot){{locator->unknown_function, -1}};
+}
+
+uint32_t code_jit_function(struct locator *locator, const struct binary *binary,
+                           const struct symbol *symbol)
+{
+    struct cached_function *slot = cache_slot(locator, binary->serial, symbol->start);
+    if (slot->serial == binary->serial && slot->offset == symbol->start)
+        return slot->function;
+    struct symbol_name text;
+    if (!symbol_table_name(binary->table, symbol, &text))
+        return nowhere(locator).place.function;
+    /* The name is all that lasts, so it takes the place of an offset. */
+    int64_t start = (int64_t)(XXH3_64bits(text.name, strlen(text.name)) >> 2);
+    uint32_t function =
+        code_placeless(locator, locator->jit_image, start, text.name, NULL).place.function;
+    *slot = (struct cached_function){symbol->start, binary->serial, function};
+    return function;
+}
+
+uint32_t code_named_function(struct locator *locator, struct function_info info,
+                             const struct symbol_table *table, const struct symbol *symbol)
+{
+    struct named_key key = {info.start, info.build, symbol->size};
+    struct named_function *named = hashmap_put(&locator->named_functions, &key, NULL);
+    if (named->function)
+        return named->function;
+    struct symbol_name text;
+    if (symbol_table_name(table, symbol, &text)) {
+        info.name = text.name;
+        info.mangled = *text.mangled ? text.mangled : NULL;
+        info.unnamed = NULL;
+    }
+    return named->function = catalog_function(locator->catalog, &info);
+}
+
+static struct cached_function look_up(struct locator *locator, struct function_info info,
+                                      const struct symbol_table *table)
+{
+    struct catalog *catalog = locator->catalog;
+    uint64_t address = 0;
+    info.unnamed = table->flags & TABLE_STRIPPED ? "stripped" : "no_symbol";
+    if (!layout_code_address(&table->layout, info.start, &address))
+        return (struct cached_function){.function = catalog_function(catalog, &info)};
+
+    const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
+    const struct symbol *extent = symbol ?: symbol_table_find(table, SYMBOL_UNWIND, address);
+    if (extent && address - extent->start <= (uint64_t)info.start) {
+        info.start -= (int64_t)(address - extent->start);
+        info.size = extent->size;
+        address = extent->start;
+    }
+    if (!(table->flags & TABLE_NO_ADDRESSES))
+        info.address = (int64_t)address;
+    return (struct cached_function){.function =
+                                        symbol ? code_named_function(locator, info, table, symbol)
+                                               : catalog_function(catalog, &info),
+                                    .whole_function = info.size > 0,
+                                    .outermost = symbol && symbol->outermost};
+}
+
+const struct symbol_table *code_load_table(struct lookup *lookup, struct mapping *mapping)
+{
+    return lookup->locator->live ? live_table(lookup, mapping)
+                                 : recorded_table(lookup->locator, mapping);
+}
+
+/* The result has a serial if it will not change. */
+static struct cached_function find_function(struct lookup *lookup, struct mapping *mapping,
+                                            struct image *image, uint64_t offset)
+{
+    struct locator *locator = lookup->locator;
+    const struct symbol_table *table = image->binary ? image->binary->table : NULL;
+    if (image->binary && !table && !image->binary->cause)
+        table = code_load_table(lookup, mapping);
+    if (!table && lookup->waiting)
+        return (struct cached_function){0};
+
+    struct function_info info = {.build = image_build(locator->catalog, image),
+                                 .start = (int64_t)offset,
+                                 .address = ADDRESS_UNKNOWN,
+                                 .unnamed = image->binary ? image->binary->cause : image->cause};
+    bool lasting = table || info.unnamed || image->only_function;
+    struct cached_function found = {0};
+    if (table) {
+        found = look_up(locator, info, table);
+    } else {
+        if (image->only_function) {
+            info.start = 0;
+            info.size = (int64_t)(mapping->end - mapping->base);
+            info.name = image->only_function;
+        } else if (!info.unnamed) {
+            info.unnamed = "timeout";
+        }
+        if (image->binary && layout_code_address(&image->binary->layout, offset, &offset) &&
+            !image->kernel)
+            info.address = (int64_t)offset;
+        found.function = catalog_function(locator->catalog, &info);
+        found.whole_function = info.size > 0;
+    }
+    found.serial = lasting ? image->serial : 0;
+    return found;
+}
+
+struct mapping *code_mapping(struct lookup *lookup, const struct process *process, uint64_t address)
+{
+    struct mapping *mapping = space_find(process->code, address, lookup->sample->time_ns);
+    struct snapshot *old = process->old_code;
+    if (mapping || !old || !snapshot_ready(lookup, old))
+        return mapping;
+    /* What was mapped after the sample and before /proc was read hides what the sample saw. */
+    return space_find(process->code, address, old->taken_ns) ? NULL
+                                                             : space_find(old->space, address, 0);
+}
+
+struct image *code_bind_image(struct lookup *lookup, struct mapping *mapping)
+{
+    struct image *image = lookup->locator->live ? live_image(lookup, mapping)
+                                                : recorded_image(lookup->locator, mapping);
+    /* Code in a file that is not ELF is a JIT compiler's too. */
+    bool generated = mapping->image && !image->binary && !image->cause;
+    if (mapping->copied && mapping->image) {
+        mapping->copied = false;
+        generated = !image->binary || !mapping_confirm_copy(mapping, &image->binary->layout);
+    }
+    if (generated) {
+        REFER(mapping->image, NULL);
+        REFER(mapping->file, NULL);
+        mapping->kind = MAPPING_ANONYMOUS;
+    }
+    return generated || mapping->copied ? NULL : image;
+}
+
+struct spot code_locate(struct lookup *lookup, uint64_t address, bool kernel)
+{
+    struct locator *locator = lookup->locator;
+    struct mapping *mapping = lookup->last;
+    /* In some recordings the kernel's mapping spans its modules. */
+    if (!mapping || address - mapping->start >= mapping->end - mapping->start ||
+        mapping->image->kernel != kernel || (kernel && !locator->live)) {
+        if (!address)
+            return nowhere(locator);
+        mapping = kernel ? kernel_mapping(lookup, address)
+                         : code_mapping(lookup, lookup->process, address);
+    }
+    if (!mapping) {
+        struct image *image = kernel && locator->live ? kernel_image(lookup) : NULL;
+        return image && !lookup->waiting ? code_placeless(locator, image, START_UNKNOWN, NULL,
+                                                          image->cause ?: "no_symbol")
+                                         : nowhere(locator);
+    }
+
+    struct image *image = mapping->image ?: mapping->file ? code_bind_image(lookup, mapping) : NULL;
+    uint64_t offset = address - mapping->base;
+    if (!image || (int64_t)offset < 0 || (lookup->waiting && !mapping->image)) {
+        struct spot spot = image ? nowhere(locator) : jit_locate(lookup, address);
+        spot.mapping = mapping;
+        return spot;
+    }
+
+    if (mapping->image && mapping != lookup->last) {
+        lookup->last = mapping;
+        if (image->binary)
+            image->binary->used_ns = locator->advanced_ns;
+    }
+    struct cached_function *slot = cache_slot(locator, image->serial, offset);
+    if (slot->serial != image->serial || slot->offset != offset) {
+        *slot = find_function(lookup, mapping, image, offset);
+        slot->offset = offset;
+    }
+    return (struct spot){
+        {slot->function, (int64_t)offset}, mapping, slot->whole_function, slot->outermost};
+}

@@ -1,0 +1,45 @@
+/* Opens a mapped file, finds out which build it is, and reads its symbols if nobody else has. */
+#pragma once
+
+#include "daemon/processes/images.h"
+#include "daemon/processes/workers.h"
+
+enum {
+    MAX_MAPPERS = 4
+};
+
+/* A process through which the file may be reached. */
+struct mapper {
+    uint32_t pid;
+    uint32_t ancestor; /* likely to have the same root folder, if `pid` has gone */
+    uint64_t start;
+    uint64_t end;
+};
+
+struct file_job {
+    struct job job;
+    struct file *file; /* not for the worker */
+    uint64_t asked_ns;
+    uint64_t round;
+
+    char *path;
+    uint64_t inode;
+    enum image_kind kind;
+    struct mapper mappers[MAX_MAPPERS];
+    size_t mapper_count;
+    bool cache;                      /* put it in the binary cache */
+    struct file_signature signature; /* as last seen, or zero to read it anyway; then as it is */
+
+    uint64_t checked_ns;
+    uint64_t valid_from_ns;
+    const char *failure; /* why it could not be opened */
+    bool unchanged;
+    int identified; /* as parser_identify() returned */
+    struct elf_identity identity;
+    struct digest key;
+};
+
+struct job *file_job_run(struct job *base, struct workbench *bench);
+
+/* binary_cache.c */
+void binary_cache_store(const char *dir, size_t limit, int fd, const char *build_id);

@@ -1,0 +1,274 @@
+#include "daemon/processes/images.h"
+
+#include <malloc.h>
+
+#include "daemon/processes/state.h"
+#include "lib/util/text.h"
+
+/* Files that nobody maps are remembered, for programs that run again and again. */
+enum {
+    MAX_IDLE_FILES = 512
+};
+#define IDLE_NS (600 * NS_PER_SECOND)
+
+struct file_entry {
+    struct file_key {
+        struct digest path;
+        struct digest build_id;
+        uint64_t device;
+        uint64_t inode;
+    } key;
+    struct file *file;
+};
+
+struct binary_entry {
+    struct digest key;
+    struct binary *binary;
+};
+
+void images_init(struct images *images)
+{
+    *images = (struct images){.files = HASHMAP_OF(struct file_entry),
+                              .binaries = HASHMAP_OF(struct binary_entry)};
+}
+
+struct file *file_get(struct locator *locator, const char *path, uint64_t device, uint64_t inode,
+                      const char *build_id)
+{
+    struct file_key key = {hash_text(path), hash_text(build_id ?: ""), device, inode};
+    struct file_entry *entry = hashmap_put(&locator->images.files, &key, NULL);
+    if (!entry->file) {
+        entry->file = xmalloc(sizeof(*entry->file));
+        *entry->file = (struct file){
+            .path = xstrdup(path), .device = device, .inode = inode, .build_id = xstrdup(build_id)};
+    }
+    entry->file->used_ns = locator->horizon_ns;
+    return entry->file;
+}
+
+struct binary *binary_find(const struct images *images, struct digest key)
+{
+    const struct binary_entry *entry = hashmap_find(&images->binaries, &key);
+    return entry ? entry->binary : NULL;
+}
+
+struct binary *binary_get(struct locator *locator, struct digest key)
+{
+    struct binary_entry *entry = hashmap_put(&locator->images.binaries, &key, NULL);
+    if (!entry->binary) {
+        entry->binary = xmalloc(sizeof(*entry->binary));
+        *entry->binary = (struct binary){.key = key,
+                                         .serial = ++locator->images.last_serial,
+                                         .wanted_since_ns = monotonic_ns(),
+                                         .used_ns = locator->horizon_ns};
+    }
+    return entry->binary;
+}
+
+void binary_set_table(struct images *images, struct binary *binary, struct symbol_table *table)
+{
+    images->table_bytes -= binary->table ? binary->table->size : 0;
+    images->table_bytes += table ? table->size : 0;
+    free(binary->table);
+    binary->table = table;
+    if (table)
+        binary->layout = table->layout;
+}
+
+struct binary *binary_of_table(struct locator *locator, struct symbol_table *table, bool pinned)
+{
+    struct binary *binary = binary_get(locator, (struct digest){++locator->images.last_serial});
+    binary->pinned = pinned;
+    binary_set_table(&locator->images, binary, table);
+    return binary;
+}
+
+static bool starts_threads(const char *name)
+{
+    static const char *const PREFIXES[] = {"libc.so", "libc-", "libpthread", "ld-"};
+    for (size_t i = 0; i < ARRAY_SIZE(PREFIXES); i++)
+        if (text_starts_with(name, PREFIXES[i]))
+            return true;
+    return false;
+}
+
+struct image *image_create(struct locator *locator, const struct build_info *info,
+                           struct binary *binary, const char *cause)
+{
+    struct image *image = xmalloc(sizeof(*image));
+    *image = (struct image){.serial = ++locator->images.last_serial,
+                            .cause = cause,
+                            .build_id = xstrdup(info->build_id),
+                            .name = xstrdup(info->image),
+                            .path = xstrdup(info->path),
+                            .kernel = info->kernel,
+                            .starts_threads = starts_threads(info->image)};
+    REFER(image->binary, binary);
+    vec_push(&locator->images.all, image);
+    return image;
+}
+
+/* "/lib/modules/.../dm-crypt.ko.xz" and "[dm_crypt]" are both dm_crypt.ko, as on a live host. */
+static char *module_name(const char *path)
+{
+    const char *name = basename(path);
+    name += *name == '[';
+    char *result = xasprintf("%.*s.ko", (int)strcspn(name, ".]"), name);
+    for (char *dash = result; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return result;
+}
+
+struct image *image_of_file(struct locator *locator, const struct file *file, const char *build_id,
+                            struct binary *binary, const char *cause)
+{
+    _cleanup_free_ char *by_path = build_id ? NULL : xasprintf("path:%s", file->path);
+    _cleanup_free_ char *module = file->kind == IMAGE_MODULE ? module_name(file->path) : NULL;
+    const char *name = *basename(file->path) ? basename(file->path) : file->path;
+    struct build_info info = {.build_id = build_id ?: by_path,
+                              .image = file->kind == IMAGE_KERNEL ? KERNEL_IMAGE : module ?: name,
+                              .path = file->path,
+                              .kernel = module || file->kind == IMAGE_KERNEL};
+    return image_create(locator, &info, binary, cause);
+}
+
+uint32_t image_build(struct catalog *catalog, struct image *image)
+{
+    if (image->generation != catalog_generation(catalog)) {
+        image->generation = catalog_generation(catalog);
+        image->build = catalog_build(catalog, &(struct build_info){image->build_id, image->name,
+                                                                   image->path, image->kernel});
+    }
+    return image->build;
+}
+
+static void file_free(struct file *file)
+{
+    REFER(file->image, NULL);
+    REFER(file->stand_in, NULL);
+    free(file->path);
+    free(file->build_id);
+    free(file);
+}
+
+static void image_free(struct image *image)
+{
+    REFER(image->binary, NULL);
+    free(image->build_id);
+    free(image->name);
+    free(image->path);
+    free(image->only_function);
+    free(image);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const uint64_t *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+static bool keep_file(void *entry, void *used_before_ns)
+{
+    struct file *file = ((struct file_entry *)entry)->file;
+    if (file->users || (file->image && file->used_ns >= *(uint64_t *)used_before_ns))
+        return true;
+    file_free(file);
+    return false;
+}
+
+static void sweep_files(struct images *images, uint64_t used_before_ns)
+{
+    VEC(uint64_t) idle = {0};
+    hashmap_for_each(struct file_entry, entry, &images->files)
+        if (!entry->file->users && entry->file->image)
+            vec_push(&idle, entry->file->used_ns);
+    if (idle.count > MAX_IDLE_FILES) {
+        qsort(idle.items, idle.count, sizeof(*idle.items), compare_times);
+        used_before_ns = idle.items[idle.count - MAX_IDLE_FILES - 1] + 1;
+    }
+    vec_free(&idle);
+    hashmap_retain(&images->files, keep_file, &used_before_ns);
+}
+
+static void evict(struct locator *locator, struct binary *binary)
+{
+    /* A load that is under way keeps its claim. */
+    if (binary->table || binary->cause)
+        workers_release(locator->workers, binary->key);
+    binary_set_table(&locator->images, binary, NULL);
+    binary->wanted_since_ns = monotonic_ns();
+}
+
+static bool keep_binary(void *entry, void *locator)
+{
+    struct binary *binary = ((struct binary_entry *)entry)->binary;
+    if (binary->users)
+        return true;
+    evict(locator, binary);
+    free(binary);
+    return false;
+}
+
+static int compare_use(const void *left, const void *right)
+{
+    return compare_times(&(*(struct binary *const *)left)->used_ns,
+                         &(*(struct binary *const *)right)->used_ns);
+}
+
+static void evict_tables(struct locator *locator, uint64_t idle_before_ns)
+{
+    struct images *images = &locator->images;
+    VEC(struct binary *) tables = {0};
+    hashmap_for_each(struct binary_entry, entry, &images->binaries) {
+        struct binary *binary = entry->binary;
+        if (!binary->table || binary->pinned)
+            continue;
+        if (locator->live && binary->used_ns < idle_before_ns)
+            evict(locator, binary);
+        else if (images->table_bytes > images->table_limit)
+            vec_push(&tables, binary);
+    }
+    if (tables.count)
+        qsort(tables.items, tables.count, sizeof(*tables.items), compare_use);
+    vec_for_each(binary, &tables)
+        if (images->table_bytes > images->table_limit)
+            evict(locator, *binary);
+    vec_free(&tables);
+}
+
+void images_sweep(struct locator *locator)
+{
+    struct images *images = &locator->images;
+    uint64_t idle_before_ns = locator->horizon_ns > IDLE_NS ? locator->horizon_ns - IDLE_NS : 0;
+    size_t bytes_before = images->table_bytes;
+    sweep_files(images, idle_before_ns);
+
+    size_t kept = 0;
+    vec_for_each(image, &images->all) {
+        if ((*image)->users)
+            images->all.items[kept++] = *image;
+        else
+            image_free(*image);
+    }
+    images->all.count = kept;
+
+    hashmap_retain(&images->binaries, keep_binary, locator);
+    evict_tables(locator, idle_before_ns);
+    if (bytes_before - images->table_bytes > 1 << 20)
+        malloc_trim(0);
+}
+
+void images_deinit(struct images *images)
+{
+    hashmap_for_each(struct file_entry, entry, &images->files)
+        file_free(entry->file);
+    vec_for_each(image, &images->all)
+        image_free(*image);
+    hashmap_for_each(struct binary_entry, entry, &images->binaries) {
+        free(entry->binary->table);
+        free(entry->binary);
+    }
+    hashmap_deinit(&images->files);
+    hashmap_deinit(&images->binaries);
+    vec_free(&images->all);
+}

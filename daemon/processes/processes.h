@@ -1,0 +1,69 @@
+/* What each pid was running, and when. */
+#pragma once
+
+#include "daemon/processes/space.h"
+
+/* What /proc said about a process. Mappings from events lie on top of it. */
+struct snapshot {
+    uint32_t users;
+    uint32_t pid;
+    bool with_data;
+    uint64_t asked_ns;      /* 0 until a worker is asked for it */
+    uint64_t taken_ns;      /* when the reading ended; 0 before that */
+    uint64_t superseded_ns; /* when the pid came to run something else, or 0 */
+    char comm[THREAD_NAME_SIZE];
+    struct space *space;
+    struct snapshot_job *job;
+};
+
+/* One program under one pid. An exec, a reused pid or lost events begin another. */
+struct process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t serial; /* changes with `comm` too */
+    uint32_t threads;
+    uint64_t since_ns;
+    uint64_t exited_ns; /* of the main thread, or 0 */
+    uint64_t last_exit_ns;
+    char comm[THREAD_NAME_SIZE];
+
+    struct space *code;
+    struct space *data;
+    struct snapshot *old_code; /* NULL if events tell everything */
+    struct snapshot *old_data;
+    struct file *program;
+    struct jit *jit;
+
+    bool from_exec;
+    uint64_t first_user_sample_ns;
+    struct process *earlier;
+};
+
+struct processes {
+    struct hashmap by_pid;
+    struct hashmap threads;
+    uint32_t last_serial;
+    bool scanned;
+};
+
+void processes_init(struct processes *processes);
+void processes_deinit(struct processes *processes);
+void processes_sweep(struct locator *locator);
+
+/* Never NULL. */
+struct process *process_at(struct locator *locator, uint32_t pid, uint64_t time_ns);
+/* The nearest ancestor that has not exited, or 0. */
+uint32_t process_living_ancestor(const struct processes *processes, const struct process *process);
+/* "" if it is not known. */
+const char *thread_name_at(const struct processes *processes, uint32_t tid, uint64_t time_ns);
+void process_add_mapping(struct locator *locator, const struct mapping_event *event);
+void processes_rescan(struct locator *locator);
+
+/* Sets the mapping's kind and file from its name. */
+void mapping_describe(struct locator *locator, struct mapping *mapping,
+                      const struct mapping_event *event);
+
+struct snapshot *snapshot_create(uint32_t pid, bool with_data);
+void snapshot_release(struct snapshot **snapshot);
+/* Has a worker read it, unless that was done before. */
+void snapshot_request(struct locator *locator, struct snapshot *snapshot);

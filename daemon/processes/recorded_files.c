@@ -1,0 +1,108 @@
+/* The files of a recording: a local one is used only if it has the build id that was recorded. */
+#include <errno.h>
+
+#include "daemon/processes/state.h"
+#include "lib/util/text.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+
+struct recorded_id {
+    struct digest key; /* of the path */
+    char *build_id;
+};
+
+struct recorded {
+    struct hashmap ids;
+    VEC(char *) dirs;
+    struct symbol_search search;
+};
+
+struct recorded *recorded_create(void)
+{
+    struct recorded *recorded = xcalloc(1, sizeof(*recorded));
+    recorded->ids = HASHMAP_OF(struct recorded_id);
+    return recorded;
+}
+
+static void forget_dirs(struct recorded *recorded)
+{
+    symbol_search_deinit(&recorded->search);
+    vec_for_each(dir, &recorded->dirs)
+        free(*dir);
+    vec_free(&recorded->dirs);
+}
+
+void recorded_destroy(struct recorded *recorded)
+{
+    hashmap_for_each(struct recorded_id, id, &recorded->ids)
+        free(id->build_id);
+    hashmap_deinit(&recorded->ids);
+    forget_dirs(recorded);
+    free(recorded);
+}
+
+void recorded_configure(struct recorded *recorded, const struct locator_options *options)
+{
+    forget_dirs(recorded);
+    for (const char *const *dir = options->symbol_dirs; dir && *dir; dir++)
+        vec_push(&recorded->dirs, xstrdup(*dir));
+    vec_push(&recorded->dirs, NULL);
+    recorded->search.dirs = (const char *const *)recorded->dirs.items;
+}
+
+struct symbol_search *recorded_search(struct recorded *recorded)
+{
+    return &recorded->search;
+}
+
+/* Old versions of perf pad every id to 20 bytes; the shorter ones have 8 or 16. */
+char *recorded_build_id(const uint8_t *bytes, size_t size)
+{
+    static const uint8_t ZEROES[BUILD_ID_MAX_SIZE];
+    size = size < BUILD_ID_MAX_SIZE ? size : BUILD_ID_MAX_SIZE;
+    if (memcmp(bytes, ZEROES, size) == 0)
+        return NULL;
+    for (size_t shorter = 8; size == BUILD_ID_MAX_SIZE && shorter < size; shorter += 8)
+        if (memcmp(bytes + shorter, ZEROES, size - shorter) == 0)
+            size = shorter;
+    return text_hex(bytes, size);
+}
+
+void locator_build_id(struct locator *locator, const char *path, const uint8_t *build_id,
+                      size_t size)
+{
+    struct digest key = hash_text(path);
+    struct recorded_id *id = hashmap_put(&locator->recorded->ids, &key, NULL);
+    free(id->build_id);
+    id->build_id = recorded_build_id(build_id, size);
+}
+
+struct image *recorded_image(struct locator *locator, struct mapping *mapping)
+{
+    struct file *file = mapping->file;
+    if (!file->image || (!file->image->binary && locator->recorded->ids.count)) {
+        struct digest key = hash_text(file->kind == IMAGE_KERNEL ? KERNEL_PATH : file->path);
+        const struct recorded_id *id = hashmap_find(&locator->recorded->ids, &key);
+        const char *build_id = file->build_id ?: id ? id->build_id : NULL;
+        /* Copies at two paths are tried apart, since only one of them may be here. */
+        _cleanup_free_ char *name = xasprintf("%s %s", build_id ?: "", file->path);
+        if (build_id || !file->image)
+            REFER(file->image, image_of_file(locator, file, build_id,
+                                             build_id ? binary_get(locator, hash_text(name)) : NULL,
+                                             build_id ? NULL : "no_build_id"));
+    }
+    REFER(mapping->image, file->image);
+    return mapping->image;
+}
+
+const struct symbol_table *recorded_table(struct locator *locator, const struct mapping *mapping)
+{
+    const struct image *image = mapping->image;
+    struct symbol_table *table = NULL;
+    int result = symbol_search_load(&locator->recorded->search, image->build_id, image->path,
+                                    mapping->file->kind, &table);
+    if (result < 0)
+        image->binary->cause = result == -ENOENT ? "no_binary" : "unreadable";
+    binary_set_table(&locator->images, image->binary, table);
+    return table;
+}

@@ -1,0 +1,149 @@
+/* The locator from the inside: its state, and what its files offer each other. */
+#pragma once
+
+#include <string.h>
+
+#include "daemon/processes/processes.h"
+#include "daemon/processes/workers.h"
+#include "lib/util/clock.h"
+#include "lib/util/error.h"
+
+#define KERNEL_IMAGE "[kernel]"
+
+/* How long a sample waits for its symbols, and how long any sample waits for one job. */
+#define MAX_WAIT_NS (20 * NS_PER_SECOND)
+
+struct held_sample {
+    struct sample sample;
+    uint64_t held_ns;
+    size_t size;
+    uint64_t addresses[]; /* the frames, then the branches */
+};
+
+struct locator {
+    bool live;
+    bool flushing;
+    struct catalog *catalog;
+    struct aggregator *aggregator;
+    struct workers *workers;
+    uint64_t advanced_ns; /* no new sample is older, and the events have come this far */
+    uint64_t horizon_ns;  /* no held sample is older either */
+    uint64_t swept_ns;
+
+    struct processes processes;
+    struct images images;
+    struct kernel *kernel;
+    struct owners *owners;
+    struct recorded *recorded;
+    bool caches_binaries;
+    size_t file_jobs;
+
+    /* Numbers from the catalog, good for `generation`. */
+    uint32_t generation;
+    struct cached_function *functions;
+    struct hashmap named_functions;
+    uint32_t unknown_function;
+    uint32_t cut_function;
+    struct image *jit_image;
+
+    VEC(struct held_sample *) held;
+    size_t held_bytes;
+    size_t held_limit;
+
+    VEC(uint32_t) frames;
+    VEC(struct located_edge) edges;
+    VEC(struct located_range) ranges;
+};
+
+/* The locating of one sample. Once `waiting` is set, its results are not used. */
+struct lookup {
+    struct locator *locator;
+    const struct sample *sample;
+    struct process *process;
+    bool may_wait;
+    bool waiting;
+    struct mapping *last; /* neighbouring frames are mostly in one mapping */
+};
+
+struct spot {
+    struct place place;
+    struct mapping *mapping; /* NULL if nothing is known to be there */
+    bool whole_function;     /* the function's extent is known */
+    bool outermost;
+};
+
+static inline uint64_t monotonic_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+/* Holds the sample for work that began at `since_ns`; false if it has to do without. */
+static inline bool lookup_wait(struct lookup *lookup, uint64_t since_ns)
+{
+    if (!lookup->may_wait || (!lookup->waiting && monotonic_ns() > since_ns + MAX_WAIT_NS))
+        return false;
+    return lookup->waiting = true;
+}
+
+/* code.c */
+void code_cache_reset(struct locator *locator);
+struct mapping *code_mapping(struct lookup *lookup, const struct process *process,
+                             uint64_t address);
+struct spot code_locate(struct lookup *lookup, uint64_t address, bool kernel);
+/* A function with no place in its image. `name` is NULL if `cause` is not. */
+struct spot code_placeless(struct locator *locator, struct image *image, int64_t start,
+                           const char *name, const char *cause);
+/* NULL if the mapping turns out to hold generated code. */
+struct image *code_bind_image(struct lookup *lookup, struct mapping *mapping);
+const struct symbol_table *code_load_table(struct lookup *lookup, struct mapping *mapping);
+/* Unpacks the name only the first time. */
+uint32_t code_named_function(struct locator *locator, struct function_info info,
+                             const struct symbol_table *table, const struct symbol *symbol);
+uint32_t code_jit_function(struct locator *locator, const struct binary *binary,
+                           const struct symbol *symbol);
+
+/* snapshot.c */
+bool snapshot_ready(struct lookup *lookup, struct snapshot *snapshot);
+/* Whether a `copied` mapping lies where the file's text belongs; if so, corrects its base. */
+bool mapping_confirm_copy(struct mapping *mapping, const struct layout *layout);
+
+/* live_files.c: the image is a stand-in, and the table NULL, if they cannot be had now. */
+struct image *live_image(struct lookup *lookup, struct mapping *mapping);
+const struct symbol_table *live_table(struct lookup *lookup, struct mapping *mapping);
+void live_note_sample(struct lookup *lookup, struct mapping *mapping);
+
+/* recorded_files.c */
+struct recorded *recorded_create(void);
+void recorded_destroy(struct recorded *recorded);
+void recorded_configure(struct recorded *recorded, const struct locator_options *options);
+struct symbol_search *recorded_search(struct recorded *recorded);
+char *recorded_build_id(const uint8_t *bytes, size_t size);
+struct image *recorded_image(struct locator *locator, struct mapping *mapping);
+const struct symbol_table *recorded_table(struct locator *locator, const struct mapping *mapping);
+
+/* kernel.c */
+struct kernel *kernel_create(void);
+void kernel_destroy(struct kernel *kernel);
+void kernel_start_reading(struct locator *locator);
+void kernel_add_mapping(struct locator *locator, const struct mapping_event *event);
+struct mapping *kernel_mapping(struct lookup *lookup, uint64_t address);
+/* For a kernel address in no mapping, or one that is not code. */
+struct image *kernel_image(struct lookup *lookup);
+
+/* jit.c */
+struct jit *jit_share(struct jit *jit);
+void jit_release(struct jit **jit);
+struct spot jit_locate(struct lookup *lookup, uint64_t address);
+
+/* owners.c */
+struct owners *owners_create(void);
+void owners_destroy(struct owners *owners);
+void owners_configure(struct owners *owners, const char *const *service_patterns);
+void owners_forget_numbers(struct owners *owners);
+void owners_sweep(struct locator *locator);
+uint32_t owner_locate(struct lookup *lookup);
+
+/* stacks.c, branches.c and data.c each fill their part of the sample. */
+void stack_locate(struct lookup *lookup, const struct spot *leaf, struct located_sample *located);
+void branches_locate(struct lookup *lookup, struct located_sample *located);
+uint32_t data_locate(struct lookup *lookup, uint64_t address);
