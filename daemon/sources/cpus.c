@@ -83,8 +83,7 @@ static struct live_cpu *cpu_numbered(struct sampler *sampler, int number)
 
 static int open_processes(struct sampler *sampler, struct live_cpu *cpu)
 {
-    TRY(process_ring_open(&cpu->processes, sampler->host, cpu->number, sampler->process_ring_size,
-                          sampler->data_mappings));
+    TRY(process_ring_open(&cpu->processes, sampler->host, cpu->number, sampler->process_ring_size));
     cpu->node = host_node(sampler->host, cpu->number);
     cpu->checked_at_ns = 0;
     cpu->was_offline = false;

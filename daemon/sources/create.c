@@ -25,19 +25,17 @@ static int list_events(struct sampler *sampler)
     if (plan->events.count > RING_MAX_EVENTS)
         return fail_usage("%zu events to sample, but the limit is %d; count some with --count",
                           plan->events.count, RING_MAX_EVENTS);
-    bool have_fetch = false;
+    bool have_fetch = false, have_op = false;
     vec_for_each(planned, &plan->events) {
         struct live_event event = {.planned = planned};
         rates_init(sampler, &event);
         event.coverage = event.duty;
         vec_push(&sampler->events, event);
         have_fetch |= planned->kind == SAMPLE_FETCH;
-        sampler->data_mappings |= planned->kind == SAMPLE_OP;
+        have_op |= planned->kind == SAMPLE_OP;
     }
     /* One config file may serve a fleet in which only some hosts have IBS. */
-    return plan->daemon
-               ? 0
-               : filter_check_applies(&sampler->filter, have_fetch, sampler->data_mappings);
+    return plan->daemon ? 0 : filter_check_applies(&sampler->filter, have_fetch, have_op);
 }
 
 /* The counter set needs the aggregator, so it opens only after the database has. */

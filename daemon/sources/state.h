@@ -90,7 +90,6 @@ struct sampler {
     struct programs programs;
     struct process_batch batch;
     size_t process_ring_size;
-    bool data_mappings;
     int epoll;
 
     VEC(struct live_event) events;

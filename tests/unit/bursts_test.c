@@ -1,0 +1,61 @@
+#include <math.h>
+#include <stddef.h>
+
+#include "daemon/sources/bursts.h"
+#include "tests/unit/unit.h"
+
+enum {
+    FRAMES = 20000
+};
+
+/* The time from 0 to `end` that falls in the first `share` of each period. */
+static double time_in_phase(double end, double period, double share)
+{
+    return floor(end / period) * period * share + fmin(fmod(end, period), period * share);
+}
+
+TEST(bursts_see_a_rhythmic_workload_in_its_true_shares)
+{
+    static const double PERIODS[] = {1, 0.5, 2, 0.1, 1.001}; /* in frames */
+    static const double DUTIES[] = {0.02, 0.1, 0.6};
+    for (size_t p = 0; p < sizeof(PERIODS) / sizeof(*PERIODS); p++) {
+        for (size_t d = 0; d < sizeof(DUTIES) / sizeof(*DUTIES); d++) {
+            struct burst_schedule schedule;
+            burst_schedule_init(&schedule, unit_random(), 0);
+            double period = PERIODS[p] * BURST_FRAME_NS, seen = 0, all = 0;
+            int64_t now = 0;
+            int switches = 0;
+            for (;;) {
+                struct burst burst = burst_next(&schedule, DUTIES[d], now);
+                if (burst.start_ns >= FRAMES * BURST_FRAME_NS)
+                    break;
+                CHECK(burst.start_ns >= now);
+                switches += burst.start_ns > now ? 2 : 0;
+                now = burst.start_ns + burst.length_ns;
+                double weight = 1 / burst_coverage(&burst, burst.length_ns);
+                all += weight * (double)burst.length_ns;
+                seen += weight * (time_in_phase((double)now, period, 0.2) -
+                                  time_in_phase((double)burst.start_ns, period, 0.2));
+            }
+            CHECK_NEAR(all / BURST_FRAME_NS, FRAMES, 0.01);
+            CHECK_NEAR(seen / all, 0.2, 0.01);
+            CHECK(switches < 2.1 * FRAMES * BURST_FRAME_NS / 1e9);
+        }
+    }
+}
+
+TEST(bursts_that_end_late_weigh_no_more)
+{
+    const struct burst burst = {0, 1000, 0.1};
+    CHECK_NEAR(burst_coverage(&burst, 500), 0.1, 1e-9);
+    CHECK_NEAR(burst_coverage(&burst, 1500), 0.15, 1e-9);
+    CHECK_NEAR(burst_coverage(&burst, 1000000), 1, 1e-9);
+}
+
+TEST(bursts_do_not_make_up_for_a_long_stall)
+{
+    struct burst_schedule schedule;
+    burst_schedule_init(&schedule, 1, 0);
+    burst_next(&schedule, 0.9, 0);
+    CHECK(burst_next(&schedule, 0.9, 100 * BURST_FRAME_NS).start_ns >= 100 * BURST_FRAME_NS);
+}
