@@ -31,7 +31,7 @@ struct aggregator_options {
 
 /* Opens or creates the database. Nothing of the run is written before its first window. */
 int aggregator_create(const struct aggregator_options *options, struct catalog *catalog,
-                      struct aggregator **aggregator);
+                      struct aggregator **out);
 /* Drops whatever has not been written. */
 void aggregator_destroy(struct aggregator *aggregator);
 DEFINE_CLEANUP(struct aggregator *, aggregator_destroy)

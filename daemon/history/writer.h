@@ -9,7 +9,7 @@
 struct writer;
 
 int writer_create(const char *path, enum write_mode mode, const struct catalog *catalog,
-                  struct writer **writer);
+                  struct writer **out);
 void writer_destroy(struct writer *writer);
 
 bool writer_is_idle(struct writer *writer);

@@ -21,8 +21,6 @@ __attribute__((constructor)) static void configure_sqlite(void)
 {
     /* The statistics take a global lock in every allocation. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    /* A path that begins with "file:" is a path. */
-    sqlite3_config(SQLITE_CONFIG_URI, 0);
 }
 
 /* The script that makes format `version` out of the one before, or NULL. */
@@ -71,10 +69,10 @@ static int read_version(sqlite3 *db, const char *path)
 
 static int open_connection(const char *path, int flags, sqlite3 **out)
 {
-    /* SQLite gives ":memory:" a meaning of its own. */
-    _cleanup_free_ char *name = xasprintf("%s%s", *path == ':' ? "./" : "", path);
+    /* SQLite gives ":memory:" and "file:" a meaning of their own. */
+    _cleanup_free_ char *name = xasprintf("%s%s", *path == '/' ? "" : "./", path);
     _cleanup_(store_close) sqlite3 *db = NULL;
-    if (sqlite3_open_v2(name, &db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(name, &db, flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
         return fail(EACCES, "cannot open %s: %s; check the path given with --db", path,
                     strerror(sqlite3_system_errno(db)));
     sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
@@ -188,6 +186,16 @@ int store_open_writer(const char *path, sqlite3 **out)
     TRY(migrate(db, path));
     *out = TAKE_PTR(db);
     return 0;
+}
+
+int store_attach_source(sqlite3 *db, const char *path)
+{
+    _cleanup_(store_close) sqlite3 *checked = NULL;
+    TRY(store_open_reader(path, &checked));
+    return sql_run(db,
+                   "ATTACH 'file:' || replace(replace(replace(?, '%', '%25'), '?', '%3f'), '#', '%23')"
+                   " || '?mode=ro' AS source",
+                   "t", sqlite3_db_filename(checked, "main"));
 }
 
 int store_use_wal(sqlite3 *db)

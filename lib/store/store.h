@@ -21,13 +21,16 @@
 int store_find(const char *path, const char **found);
 
 /* Read-only, though temporary tables work. */
-int store_open_reader(const char *path, sqlite3 **db);
+int store_open_reader(const char *path, sqlite3 **out);
 
 /*
  * Creates the file if need be. -EUCLEAN: it is damaged. -EPROTO: it is not ours, or is newer.
  * -EBUSY: another writer held it for too long.
  */
-int store_open_writer(const char *path, sqlite3 **db);
+int store_open_writer(const char *path, sqlite3 **out);
+
+/* Attaches another of our databases, read-only, under the name `source`. */
+int store_attach_source(sqlite3 *db, const char *path);
 
 /* For a writer that stays open for long, so that it and its readers do not wait for each other. */
 int store_use_wal(sqlite3 *db);
