@@ -49,8 +49,10 @@ int merge_database(sqlite3 *db, const char *source_path, struct merge_result *me
     TRY(store_attach_source(db, source_path));
     int result = merge_attached(db, merged);
     if (result == -EUCLEAN)
-        result = fail(EUCLEAN, "this database or %s is damaged; check both with sqlite3's"
-                               " PRAGMA integrity_check", sqlite3_db_filename(db, "main"));
+        result = fail(EUCLEAN,
+                      "this database or %s is damaged; check both with sqlite3's"
+                      " PRAGMA integrity_check",
+                      sqlite3_db_filename(db, "main"));
     if (result < 0)
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     /* Changing temp_store drops every temporary table. */

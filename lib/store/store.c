@@ -72,7 +72,8 @@ static int open_connection(const char *path, int flags, sqlite3 **out)
     /* SQLite gives ":memory:" and "file:" a meaning of their own. */
     _cleanup_free_ char *name = xasprintf("%s%s", *path == '/' ? "" : "./", path);
     _cleanup_(store_close) sqlite3 *db = NULL;
-    if (sqlite3_open_v2(name, &db, flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(name, &db, flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, NULL) !=
+        SQLITE_OK)
         return fail(EACCES, "cannot open %s: %s; check the path given with --db", path,
                     strerror(sqlite3_system_errno(db)));
     sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
@@ -192,10 +193,11 @@ int store_attach_source(sqlite3 *db, const char *path)
 {
     _cleanup_(store_close) sqlite3 *checked = NULL;
     TRY(store_open_reader(path, &checked));
-    return sql_run(db,
-                   "ATTACH 'file:' || replace(replace(replace(?, '%', '%25'), '?', '%3f'), '#', '%23')"
-                   " || '?mode=ro' AS source",
-                   "t", sqlite3_db_filename(checked, "main"));
+    return sql_run(
+        db,
+        "ATTACH 'file:' || replace(replace(replace(?, '%', '%25'), '?', '%3f'), '#', '%23')"
+        " || '?mode=ro' AS source",
+        "t", sqlite3_db_filename(checked, "main"));
 }
 
 int store_use_wal(sqlite3 *db)

@@ -16,7 +16,7 @@
 #define vec_reserve(vec, wanted)                                                                \
     do {                                                                                        \
         size_t wanted_ = (wanted);                                                              \
-        if (wanted_ > (vec)->capacity || !(vec)->items) {                                                        \
+        if (wanted_ > (vec)->capacity || !(vec)->items) {                                       \
             (vec)->capacity = wanted_ + (vec)->capacity + 4;                                    \
             (vec)->items = xreallocarray((vec)->items, (vec)->capacity, sizeof(*(vec)->items)); \
         }                                                                                       \
