@@ -6,6 +6,9 @@
 /* A new string: `-` for NULL, as many decimals as suit the column, text cleaned. */
 char *cell_display(const struct cell *cell, const char *column);
 
+/* A new string: cleaned, and with \xNN for what the locale cannot show. */
+char *display_text(const char *text);
+
 /* Terminal columns that text from cell_display() takes. */
 size_t display_width(const char *text);
 

@@ -3,13 +3,14 @@
  * selection is open, the connection is in one read transaction and has these temporary views:
  *
  *   selected_windows    rows of `windows`: the fewest that tile the period
- *   selected_streams    rows of `streams`
+ *   selected_streams    rows of `streams` that have data there; `kinds` has their enum sum_kind
  *   selected_events     rows of event_sums at the chosen level
  *   selected_fetches    likewise of fetch_sums, with bucket 0
  *   selected_ops        likewise of op_sums
  *   selected_edges      rows of edge_sums whose source passes
  *   selected_ranges     rows of range_sums
  *   selected_counters   rows of counter_sums; only period, host, run and cgroup apply
+ *   selected_sightings  rows of `sightings`; only period, host, run, service and image apply
  *
  * They have the columns of their tables. Group by stream_id, and by other ids before joining names.
  * A connection has one selection at a time; report_run() makes its own. Finalize statements before
@@ -44,11 +45,17 @@ struct selection_options {
     enum detail_level level;
     bool needs_threads; /* pid, thread or node will be read: use the finest tier alone */
     int64_t step_ms;    /* for a time line: prefer windows no longer than this; 0 for any */
+    bool every_event;   /* without an event filter, selected_events has all events, not only time */
+};
+
+enum {
+    STEP_AUTOMATIC = -1 /* a dozen or more to the period */
 };
 
 struct selection {
     sqlite3 *db;
     unsigned kinds;
+    struct filters filters;
     struct coverage coverage;
 };
 

@@ -7,13 +7,20 @@
 #include "lib/util/error.h"
 #include "lib/util/text.h"
 
-void table_deinit(struct table *table)
+void table_truncate(struct table *table, size_t rows)
 {
-    vec_for_each(name, &table->columns)
-        free(*name);
-    vec_for_each(cell, &table->cells)
+    while (table->cells.count > rows * table->columns.count) {
+        struct cell *cell = &table->cells.items[--table->cells.count];
         if (cell->type == CELL_TEXT)
             free(cell->text);
+    }
+}
+
+void table_deinit(struct table *table)
+{
+    table_truncate(table, 0);
+    vec_for_each(name, &table->columns)
+        free(*name);
     vec_free(&table->columns);
     vec_free(&table->cells);
 }

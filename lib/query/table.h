@@ -28,6 +28,8 @@ struct table {
 };
 
 void table_deinit(struct table *table);
+/* Keeps at most the first `rows` rows. */
+void table_truncate(struct table *table, size_t rows);
 
 /* Appends every row; an empty table takes its columns from the statement. Blobs become hex. */
 int table_read(struct table *table, sqlite3_stmt *statement);

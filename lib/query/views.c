@@ -1,7 +1,9 @@
 #include "lib/query/views.h"
 
+#include <assert.h>
 #include <string.h>
 
+#include "lib/query/compose.h"
 #include "lib/store/sql.h"
 #include "lib/util/alloc.h"
 #include "lib/util/embedded.h"
@@ -10,44 +12,56 @@
 
 #define CREATE_VIEW "CREATE VIEW "
 
-/* `definition` is a whole statement without its semicolon, which is what SQLite stores. */
-static int install_view(sqlite3 *db, const char *definition)
+static bool holds_views(const struct embedded_file *file)
 {
-    const char *name = definition + strlen(CREATE_VIEW);
+    return text_starts_with(file->path, "schema/views/") ||
+           text_starts_with(file->path, "schema/reports/");
+}
+
+/* The statement at `start` as SQLite stores it, without the semicolon that ends its last line. */
+static char *statement_at(const char *start)
+{
+    for (const char *end = strstr(start, ";\n");; end = strstr(end + 1, ";\n")) {
+        assert(end);
+        _cleanup_free_ char *statement = xstrndup(start, end + 1 - start);
+        if (sqlite3_complete(statement))
+            return xstrndup(start, end - start);
+    }
+}
+
+static int install_view(sqlite3 *db, const char *start)
+{
+    _cleanup_free_ char *definition = statement_at(start);
+    const char *name = start + strlen(CREATE_VIEW);
     _cleanup_free_ char *view = xstrndup(name, strcspn(name, " \n"));
     int64_t found = 0;
     TRY(sql_integer(db, &found, "SELECT 1 FROM sqlite_schema WHERE name = ? AND sql = ?", "tt",
                     view, definition));
-    if (found)
-        return 0;
-    _cleanup_free_ char *script = xasprintf("DROP VIEW IF EXISTS %s; %s", view, definition);
-    return sql_script(db, script);
-}
-
-/* Each view begins at the start of a line, and ends at the end of one. */
-static int install_file(sqlite3 *db, const char *text)
-{
-    for (const char *start; (start = strstr(text, "\n" CREATE_VIEW));) {
-        start++;
-        text = start;
-        _cleanup_free_ char *statement = NULL;
-        do {
-            text = strstr(text, ";\n") + 1;
-            free(statement);
-            statement = xstrndup(start, text - start);
-        } while (!sqlite3_complete(statement));
-        statement[text - start - 1] = '\0';
-        TRY(install_view(db, statement));
-    }
-    return 0;
+    return found ? 0 : compose_run(db, "DROP VIEW IF EXISTS %s; %s", view, definition);
 }
 
 /* Views that people have added under names of their own are left alone. */
 int views_install(sqlite3 *db)
 {
     for (const struct embedded_file *file = embedded_files; file->path; file++)
-        if (text_starts_with(file->path, "schema/views/") ||
-            text_starts_with(file->path, "schema/reports/"))
-            TRY(install_file(db, file->text));
+        for (const char *at = file->text; holds_views(file) && (at = strstr(at, "\n" CREATE_VIEW));)
+            TRY(install_view(db, ++at));
     return 0;
+}
+
+char *view_definition(const char *view)
+{
+    _cleanup_free_ char *opening = xasprintf("\n" CREATE_VIEW "%s ", view);
+    for (const struct embedded_file *file = embedded_files;; file++) {
+        assert(file->path);
+        const char *found = holds_views(file) ? strstr(file->text, opening) : NULL;
+        if (found)
+            return statement_at(found + 1);
+    }
+}
+
+int view_copy(sqlite3 *db, const char *view)
+{
+    _cleanup_free_ char *definition = view_definition(view);
+    return compose_run(db, "CREATE TEMP VIEW %s", definition + strlen(CREATE_VIEW));
 }

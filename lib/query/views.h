@@ -5,3 +5,9 @@
 
 /* Within the caller's transaction. Writes nothing if the database has this binary's views. */
 int views_install(sqlite3 *db);
+
+/* This binary's CREATE VIEW statement for a view that it has, in a new string. */
+char *view_definition(const char *view);
+/* Makes it a temporary view. The stored ones may be another release's, so queries never use them.
+ */
+int view_copy(sqlite3 *db, const char *view);

@@ -1,0 +1,78 @@
+#include <strings.h>
+
+#include "cli/filters.h"
+#include "lib/store/store.h"
+#include "lib/util/error.h"
+
+enum {
+    WHY_ROWS = 10 /* each takes several lines */
+};
+
+struct settings {
+    const char *db;
+};
+
+static const struct option_spec OPTIONS[] = {OPTION_READER_DB(struct settings, db), {0}};
+
+static int64_t limit_for(const char *name, const struct listing *listing)
+{
+    if (listing->limit.set || listing->format != FORMAT_TABLE)
+        return listing_limit(listing);
+    if (strcasecmp(name, "why") == 0)
+        return WHY_ROWS;
+    bool counts = strcasecmp(name, "counters") == 0 && !listing->by;
+    bool timeline = listing->by && strcasecmp(listing->by, "time") == 0;
+    return counts || timeline ? 0 : listing_limit(listing);
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct report_request request = {0};
+    struct listing listing = {0};
+    const struct option_set sets[] = {
+        {"Options", OPTIONS, &settings},
+        {"Rows", LISTING_OPTIONS, &listing},
+        {"Filters", FILTER_OPTIONS, &request.filters},
+        {0},
+    };
+    struct operands operands;
+    TRY(options_parse(&command_report, sets, argc, argv, &operands));
+    TRY(operands_expect(&command_report, &operands, 0, 1));
+    request.name = operands.count ? operands.items[0] : "hot";
+    request.by = listing.by;
+    request.sort = listing.sort;
+    request.limit = limit_for(request.name, &listing);
+    TRY(report_check(&request));
+
+    const char *path = NULL;
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    TRY(store_find(settings.db, &path));
+    TRY(store_open_reader(path, &db));
+    return output_run_report(stdout, db, &request, listing.format);
+}
+
+const struct command command_report = {
+    .name = "report",
+    .summary = "Show where time went, and why",
+    .operands = "[NAME]",
+    .description = "Shows one report from the database:\n\n"
+                   "  hot       where the time went (the default)\n"
+                   "  why       each hot function's main cause of stalls, and a next step\n"
+                   "  frontend  waits for instruction fetch: op cache, caches, iTLB\n"
+                   "  memory    waits for loads: caches, DRAM, remote memory, dTLB\n"
+                   "  branches  mispredicted branches\n"
+                   "  edges     taken branches, from branch stacks\n"
+                   "  counters  counted events, IPC, MPKI and frequency\n"
+                   "  topdown   what became of the dispatch slots\n"
+                   "  layout    whether huge pages for text, or BOLT, would pay\n"
+                   "  deploys   each service's builds, and changes of kernel and microcode\n\n"
+                   "Rows go to stdout, and what they cover to stderr. A filter that cannot apply\n"
+                   "to a report is an error.",
+    .examples = "  stallscope report why --since 1h\n"
+                "  stallscope report frontend --service nginx --sort l2_tlb_miss_pct\n"
+                "  stallscope report memory --by data --function 'hash_*'\n"
+                "  stallscope report hot --by service,function --format csv\n"
+                "  stallscope report counters --by time --event instructions",
+    .run = run,
+};

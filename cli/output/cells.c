@@ -1,0 +1,123 @@
+#include "cli/output/cells.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <wchar.h>
+
+#include "lib/query/time_expression.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/text.h"
+
+enum {
+    SHOWN_BUILD_DIGITS = 12
+};
+
+struct character {
+    size_t size;
+    int width; /* negative if the locale cannot show it */
+};
+
+static struct character character_at(const char *text)
+{
+    wchar_t c = 0;
+    size_t size = mbrtowc(&c, text, strnlen(text, MB_CUR_MAX), &(mbstate_t){0});
+    if (size == 0 || size > MB_CUR_MAX)
+        return (struct character){1, -1};
+    return (struct character){size, wcwidth(c)};
+}
+
+char *display_text(const char *text)
+{
+    _cleanup_free_ char *clean = text_clean(text);
+    char *shown = xmalloc(4 * strlen(clean) + 1);
+    char *end = shown;
+    for (const char *at = clean; *at;) {
+        struct character character = character_at(at);
+        if (character.width < 0) {
+            end += sprintf(end, "\\x%02x", (unsigned char)*at++);
+        } else {
+            end = mempcpy(end, at, character.size);
+            at += character.size;
+        }
+    }
+    *end = '\0';
+    return shown;
+}
+
+static char *display_real(double value, const char *column)
+{
+    if (strstr(column, "_pct") || strstr(column, "score") || text_starts_with(column, "avg_"))
+        return xasprintf("%.1f", value);
+    if (strstr(column, "_latency") || strstr(column, "count") || strstr(column, "per_second"))
+        return xasprintf(fabs(value) < 10 && value != round(value) ? "%.1f" : "%.0f", value);
+    if (fabs(value) >= 1e18 || (value != 0 && fabs(value) < 0.005 && !strstr(column, "seconds") &&
+                                !text_equal(column, "mpki")))
+        return xasprintf("%.3g", value);
+    return xasprintf(fabs(value) < 1e6 ? "%.2f" : "%.0f", value);
+}
+
+static bool holds_times(const char *column)
+{
+    return text_equal(column, "time") || text_equal(column, "first_seen") ||
+           text_equal(column, "last_seen");
+}
+
+char *cell_display(const struct cell *cell, const char *column)
+{
+    int64_t ms = 0;
+    switch (cell->type) {
+    case CELL_NULL:
+        return xstrdup("-");
+    case CELL_INTEGER:
+        return xasprintf("%" PRId64, cell->integer);
+    case CELL_REAL:
+        return display_real(cell->real, column);
+    default:
+        if (holds_times(column) && strchr(cell->text, 'Z') && time_parse(cell->text, 0, &ms) == 0)
+            return xstrdup(time_format(ms).text);
+        if (text_equal(column, "build_id") && !cell->text[strspn(cell->text, "0123456789abcdef")])
+            return xstrndup(cell->text, SHOWN_BUILD_DIGITS);
+        return display_text(cell->text);
+    }
+}
+
+size_t display_width(const char *text)
+{
+    size_t width = 0;
+    while (*text) {
+        struct character character = character_at(text);
+        width += abs(character.width);
+        text += character.size;
+    }
+    return width;
+}
+
+char *display_shorten(const char *text, size_t width)
+{
+    size_t left = display_width(text);
+    if (left <= width)
+        return xstrdup(text);
+    const char *dots = character_at("…").size == strlen("…") ? "…" : "..";
+    if (width < display_width(dots))
+        return xstrndup("..", width);
+    size_t room = width - display_width(dots);
+
+    const char *head_end = text;
+    for (size_t head = (room + 1) / 2;;) {
+        struct character character = character_at(head_end);
+        size_t taken = abs(character.width);
+        if (taken > head)
+            break;
+        head -= taken;
+        room -= taken;
+        left -= taken;
+        head_end += character.size;
+    }
+    const char *tail = head_end;
+    while (*tail && (left > room || character_at(tail).width == 0)) {
+        left -= abs(character_at(tail).width);
+        tail += character_at(tail).size;
+    }
+    return xasprintf("%.*s%s%s", (int)(head_end - text), text, dots, tail);
+}

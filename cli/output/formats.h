@@ -1,0 +1,23 @@
+/* The three formats, for output.c. */
+#pragma once
+
+#include <stdio.h>
+
+#include "lib/query/table.h"
+
+void print_csv(FILE *out, const struct table *table);
+void print_json(FILE *out, const struct table *table);
+
+struct grid_style {
+    size_t name_columns;
+    const char *sorted_by; /* may be NULL */
+    /* The order in which columns get room. With NULL, all are shown, and as SQL gave them. */
+    const char *priority;
+};
+
+/* Returns the names of the columns that had no room, in a new string; or NULL. */
+char *print_grid(FILE *out, const struct table *table, const struct grid_style *style);
+
+/* Rows of the topdown report: as a tree with level 2, or as one sentence each. */
+void print_topdown_tree(FILE *out, const struct table *table);
+void print_topdown_summary(FILE *out, const struct table *table);

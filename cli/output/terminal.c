@@ -1,0 +1,52 @@
+#include "cli/output/terminal.h"
+
+#include <sys/ioctl.h>
+#include <sys/param.h>
+
+#include "cli/output/cells.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/text.h"
+
+enum {
+    USUAL_WIDTH = 80,
+    LEAST_WIDTH = 20,
+};
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+struct terminal terminal_of(FILE *out)
+{
+    bool is_terminal = isatty(fileno(out));
+    long width = strtol(variable("COLUMNS"), NULL, 10);
+    struct winsize size = {0};
+    if (is_terminal && ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col)
+        width = size.ws_col;
+    if (width <= 0)
+        width = is_terminal ? USUAL_WIDTH : 0;
+    size_t columns = width ? MAX(width, LEAST_WIDTH) : 0;
+    if (!is_terminal || *variable("NO_COLOR") || text_equal(variable("TERM"), "dumb"))
+        return (struct terminal){columns, "", "", "", ""};
+    return (struct terminal){columns, "\033[1m", "\033[2m", "\033[36m", "\033[0m"};
+}
+
+void print_wrapped(FILE *out, size_t width, const char *lead, const char *text)
+{
+    _cleanup_free_ char *shown = display_text(text);
+    size_t indent = strlen(lead);
+    size_t column = indent;
+    fputs(lead, out);
+    for (char *rest = shown, *word; (word = strsep(&rest, " "));) {
+        size_t length = display_width(word);
+        if (width && column > indent && column + 1 + length > width) {
+            fprintf(out, "\n%*s", (int)indent, "");
+            column = indent;
+        }
+        fprintf(out, "%s%s", column > indent ? " " : "", word);
+        column += length + (column > indent);
+    }
+    fputc('\n', out);
+}

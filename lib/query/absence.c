@@ -1,0 +1,173 @@
+#include "lib/query/absence.h"
+
+#include "lib/query/compose.h"
+#include "lib/query/conditions.h"
+#include "lib/query/time_expression.h"
+#include "lib/store/sql.h"
+#include "lib/util/error.h"
+#include "lib/util/text.h"
+
+static const struct source {
+    enum sum_kind kind;
+    const char *name;
+    const char *reports;
+} SOURCES[] = {
+    {SUMS_EVENTS, "time", "hot"},
+    {SUMS_FETCHES, "ibs-fetch", "frontend, layout"},
+    {SUMS_OPS, "ibs-op", "memory, branches"},
+    {SUMS_EDGES, "lbr", "edges"},
+    {SUMS_COUNTERS, "counters", "counters"},
+};
+
+/* Appends the text in the first column of the first row, if there is one. 1 if there was. */
+static int append_text(sqlite3 *db, char **text, const char *sql, const char *parameter)
+{
+    _cleanup_statement_ sqlite3_stmt *row = NULL;
+    TRY(sql_prepare(db, &row, sql, parameter ? "t" : "", parameter));
+    int found = sql_step(row);
+    if (found <= 0 || !sql_text(row, 0))
+        return found < 0 ? found : 0;
+    compose(text, "%s", sql_text(row, 0));
+    return 1;
+}
+
+static int append_reason(sqlite3 *db, char **text, const char *source)
+{
+    int found = append_text(db, text,
+                            "SELECT rtrim(reason, '.') FROM missing_sources WHERE source = ?"
+                            " AND run_id IN (SELECT run_id FROM selected_windows)"
+                            " ORDER BY run_id DESC",
+                            source);
+    if (found == 0)
+        found = append_text(db, text,
+                            "SELECT 'it was on, but stored no sample' FROM streams JOIN tallies"
+                            " ON stream_id = id AND window_id IN chosen_windows WHERE source = ?",
+                            source);
+    if (found == 0)
+        compose(text, "it was not recorded");
+    return found;
+}
+
+int absence_note_sources(struct selection *selection, const char *const *sources)
+{
+    for (; *sources; sources++) {
+        int64_t present = 0;
+        TRY(sql_integer(selection->db, &present, "SELECT 1 FROM present_streams WHERE source = ?",
+                        "t", *sources));
+        if (present)
+            continue;
+        _cleanup_free_ char *reason = NULL;
+        TRY(append_reason(selection->db, &reason, *sources));
+        coverage_note(&selection->coverage, "No %s data: %s.", *sources, reason);
+    }
+    return 0;
+}
+
+static int explain_no_windows(const struct selection *selection, char **why)
+{
+    _cleanup_free_ char *sql = NULL;
+    compose(&sql, "SELECT min(start_ms), max(end_ms) FROM windows"
+                  " WHERE run_id IN (SELECT id FROM runs WHERE 1");
+    conditions_on_runs(&sql, &selection->filters);
+    compose(&sql, ")");
+    _cleanup_statement_ sqlite3_stmt *row = NULL;
+    TRY(sql_prepare(selection->db, &row, sql, ""));
+    TRY(sql_step(row));
+    if (sqlite3_column_type(row, 0) != SQLITE_NULL) {
+        compose(why, "No data of this kind in that period. The database reaches from %s to %s.",
+                time_format(sqlite3_column_int64(row, 0)).text,
+                time_format(sqlite3_column_int64(row, 1)).text);
+    } else if (selection->filters.host && selection->coverage.newest_ms) {
+        compose(why, "No host matches '%s'. The database has: ", selection->filters.host);
+        TRY(append_text(selection->db, why,
+                        "SELECT group_concat(host, ', ') || iif(count(*) < 10, '.', ', ...')"
+                        " FROM (SELECT DISTINCT host FROM runs ORDER BY host LIMIT 10)",
+                        NULL));
+    } else {
+        compose(why, "Nothing has been stored yet. Run 'stallscope record', or start the daemon.");
+    }
+    return 0;
+}
+
+static int explain_missing_source(const struct selection *selection, unsigned present, char **why)
+{
+    const struct source *wanted = SOURCES;
+    while (!(wanted->kind & selection->kinds))
+        wanted++;
+    compose(why, "No %s data: ", wanted->name);
+    TRY(append_reason(selection->db, why, wanted->name));
+    const char *separator = ". There is data for these reports: ";
+    for (const struct source *source = SOURCES; source < SOURCES + ARRAY_SIZE(SOURCES); source++) {
+        if (present & source->kind) {
+            compose(why, "%s%s", separator, source->reports);
+            separator = ", ";
+        }
+    }
+    compose(why, ". 'stallscope doctor' says what a host can sample.");
+    return 0;
+}
+
+static int kinds_in(sqlite3 *db, const char *streams, unsigned *kinds)
+{
+    _cleanup_free_ char *sql = xasprintf("SELECT DISTINCT kinds FROM %s", streams);
+    _cleanup_statement_ sqlite3_stmt *rows = NULL;
+    TRY(sql_prepare(db, &rows, sql, ""));
+    int row;
+    while ((row = sql_step(rows)) > 0)
+        *kinds |= sqlite3_column_int(rows, 0);
+    return row;
+}
+
+static int explain(const struct selection *selection, char **why)
+{
+    unsigned present = 0;
+    unsigned selected = 0;
+    TRY(kinds_in(selection->db, "present_streams", &present));
+    TRY(kinds_in(selection->db, "selected_streams", &selected));
+    if (!selection->coverage.windows)
+        return explain_no_windows(selection, why);
+    if (selection->kinds && !(present & selection->kinds))
+        return explain_missing_source(selection, present, why);
+
+    if (selection->kinds && !(selected & selection->kinds) && selection->filters.event) {
+        _cleanup_free_ char *sql =
+            xasprintf("SELECT group_concat(event, ', ') || '.' FROM (SELECT"
+                      " DISTINCT event FROM present_streams WHERE kinds & %u)",
+                      selection->kinds);
+        compose(why, "Nothing matches %s. The events are: ", selection->coverage.filters);
+        return append_text(selection->db, why, sql, NULL);
+    }
+    if (selection->kinds == SUMS_COUNTERS && !(selected & SUMS_COUNTERS))
+        compose(why, "That cgroup has no counters of its own. Record it with --cgroup, or list it "
+                     "in the daemon's configuration.");
+    else if (*selection->coverage.filters)
+        compose(why, "Nothing matches %s. Try fewer filters, or a glob such as 'name*'.",
+                selection->coverage.filters);
+    else
+        compose(why, "No sample in this period is of the kind that this report shows.");
+    return 0;
+}
+
+int selection_explain_empty(struct selection *selection)
+{
+    _cleanup_free_ char *why = NULL;
+    TRY(explain(selection, &why));
+    free(selection->coverage.why_empty);
+    selection->coverage.why_empty = text_clean(why);
+    return 0;
+}
+
+int absence_explain_topdown(struct selection *selection)
+{
+    _cleanup_free_ char *why = NULL;
+    TRY(append_text(selection->db, &why,
+                    "SELECT 'No top-down counters: they need Zen 4 or later. There are other"
+                    " counters; see ''stallscope report counters''.'"
+                    " FROM selected_streams WHERE source = 'counters'",
+                    NULL));
+    if (why) {
+        free(selection->coverage.why_empty);
+        selection->coverage.why_empty = TAKE_PTR(why);
+    }
+    return 0;
+}

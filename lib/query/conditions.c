@@ -1,0 +1,117 @@
+#include "lib/query/conditions.h"
+
+#include "lib/query/compose.h"
+#include "lib/util/alloc.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/text.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+enum {
+    FIRST_DOUBLING_BUCKET = 16,
+    LAST_BUCKET = 2048,
+};
+
+/* [kernel] and [unknown] are names, though they look like sets of letters. */
+static bool is_bracketed_name(const char *pattern)
+{
+    return pattern[0] == '[' && strcspn(pattern, "]") == strlen(pattern) - 1;
+}
+
+void condition_glob(char **sql, const char *column, const char *pattern)
+{
+    if (!pattern)
+        return;
+    /* Names are stored cleaned, so a name pasted from elsewhere has to be as well. */
+    _cleanup_free_ char *clean = text_clean(pattern);
+    if (!strpbrk(clean, "*?[") || is_bracketed_name(clean))
+        compose(sql, " AND %s = %Q", column, clean);
+    else
+        compose(sql, " AND (%s = %Q OR %s GLOB %Q)", column, clean, column, clean);
+}
+
+void condition_cgroup(char **sql, const char *column, const char *cgroup)
+{
+    if (!cgroup)
+        return;
+    if (text_starts_with(cgroup, CGROUP_MOUNT))
+        cgroup += strlen(CGROUP_MOUNT);
+    _cleanup_free_ char *path = text_clean(cgroup);
+    for (size_t length = strlen(path); length && path[length - 1] == '/';)
+        path[--length] = '\0';
+    /* A path without a leading slash may begin at any depth, as a unit's name does. */
+    const char *above = path[0] && path[0] != '/' ? "*/" : "";
+    compose(sql, " AND (%s || '/' GLOB '%s%q/*' OR instr(%s || '/', '%q/') = 1)", column, above,
+            path, column, path);
+}
+
+void conditions_on_runs(char **sql, const struct filters *filters)
+{
+    condition_glob(sql, "host", filters->host);
+    if (filters->run_id)
+        compose(sql, " AND id = %lld", filters->run_id);
+}
+
+void conditions_on_owners(char **sql, const struct filters *filters)
+{
+    if (filters->pid.set)
+        compose(sql, " AND pid = %lld", filters->pid.value);
+    if (filters->tid.set)
+        compose(sql, " AND tid = %lld", filters->tid.value);
+    condition_glob(sql, "thread", filters->thread);
+    condition_glob(sql, "comm", filters->comm);
+    condition_glob(sql, "service", filters->service);
+    if (filters->cgroup) {
+        compose(sql, " AND (unit = %Q OR 1", filters->cgroup);
+        condition_cgroup(sql, "cgroup", filters->cgroup);
+        compose(sql, ")");
+    }
+}
+
+void conditions_on_builds(char **sql, const struct filters *filters)
+{
+    bool is_path = filters->image && strchr(filters->image, '/');
+    condition_glob(sql, is_path ? "path" : "image", filters->image);
+    if (filters->build)
+        compose(sql, " AND lower(build_id) GLOB lower(%Q) || '*'", filters->build);
+    if (filters->mode != MODE_FILTER_NONE)
+        compose(sql, " AND kernel = %d", filters->mode == MODE_FILTER_KERNEL);
+}
+
+void conditions_on_symbols(char **sql, const struct filters *filters)
+{
+    if (filters->symbol_id)
+        compose(sql, " AND id = %lld", filters->symbol_id);
+    if (!filters->function)
+        return;
+    compose(sql, " AND (1");
+    condition_glob(sql, "function", filters->function);
+    if (text_starts_with(filters->function, "_Z") || text_starts_with(filters->function, "_R")) {
+        compose(sql, " OR id IN (SELECT symbol_id FROM functions WHERE 1");
+        condition_glob(sql, "mangled", filters->function);
+        compose(sql, ")");
+    }
+    compose(sql, ")");
+}
+
+int64_t bucket_floor(int64_t latency)
+{
+    if (latency < FIRST_DOUBLING_BUCKET)
+        return latency > 0;
+    return latency >= LAST_BUCKET ? LAST_BUCKET : 1 << (31 - __builtin_clz((unsigned)latency));
+}
+
+int64_t bucket_ceiling(int64_t latency)
+{
+    if (latency < FIRST_DOUBLING_BUCKET)
+        return latency > 0 ? FIRST_DOUBLING_BUCKET - 1 : 0;
+    return latency >= LAST_BUCKET ? HIGHEST_LATENCY : 2 * bucket_floor(latency) - 1;
+}
+
+void conditions_on_buckets(char **sql, const struct filters *filters)
+{
+    if (filters->min_latency.set)
+        compose(sql, " AND bucket >= %lld", bucket_floor(filters->min_latency.value));
+    if (filters->max_latency.set)
+        compose(sql, " AND bucket <= %lld", bucket_floor(filters->max_latency.value));
+}

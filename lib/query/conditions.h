@@ -1,0 +1,24 @@
+/* The filters as SQL. Each function appends " AND ..." for the ones that are set, or nothing. */
+#pragma once
+
+#include "lib/query/filters.h"
+
+/* `column` is the pattern itself, or matches it as a glob. */
+void condition_glob(char **sql, const char *column, const char *pattern);
+/* `column` is the cgroup, or lies below it. */
+void condition_cgroup(char **sql, const char *column, const char *cgroup);
+
+/* Over the columns of the table that each is named for. */
+void conditions_on_runs(char **sql, const struct filters *filters);
+void conditions_on_owners(char **sql, const struct filters *filters);
+void conditions_on_builds(char **sql, const struct filters *filters);
+void conditions_on_symbols(char **sql, const struct filters *filters);
+void conditions_on_buckets(char **sql, const struct filters *filters);
+
+/* The lowest and highest latency in the bucket of `latency`. */
+int64_t bucket_floor(int64_t latency);
+int64_t bucket_ceiling(int64_t latency);
+
+enum {
+    HIGHEST_LATENCY = 65535
+};

@@ -1,0 +1,137 @@
+#include "lib/query/explain.h"
+
+#include <inttypes.h>
+
+#include "lib/query/conditions.h"
+#include "lib/query/time_expression.h"
+#include "lib/store/sql.h"
+#include "lib/util/clock.h"
+#include "lib/util/error.h"
+
+/* A period that is this much wider than asked, in thousandths, is worth a word. */
+enum {
+    NOTICEABLE_PER_MILLE = 50
+};
+
+static int measure_windows(sqlite3 *db, struct coverage *coverage)
+{
+    _cleanup_statement_ sqlite3_stmt *row = NULL;
+    TRY(sql_prepare(db, &row,
+                    "SELECT count(*), min(w.start_ms), max(end_ms), total(duration_ms),"
+                    " max(duration_ms), count(DISTINCT host), (SELECT max(end_ms) FROM windows)"
+                    " FROM selected_windows w CROSS JOIN runs ON runs.id = run_id",
+                    ""));
+    TRY(sql_step(row));
+    int64_t *fields[] = {&coverage->windows,     &coverage->start_ms,      &coverage->end_ms,
+                         &coverage->duration_ms, &coverage->resolution_ms, &coverage->hosts,
+                         &coverage->newest_ms};
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        *fields[i] = sqlite3_column_int64(row, (int)i);
+    return 0;
+}
+
+static int count_samples(sqlite3 *db, unsigned kinds, struct coverage *coverage)
+{
+    _cleanup_statement_ sqlite3_stmt *row = NULL;
+    TRY(sql_prepare(db, &row,
+                    "SELECT total(value * (kind = 'taken')), total(value * (kind = 'stored')),"
+                    " total(value * (kind = 'filtered')), total(value * (kind = 'lost'))"
+                    " FROM tallies WHERE window_id IN chosen_windows"
+                    " AND stream_id IN (SELECT id FROM selected_streams WHERE kinds & ?)",
+                    "i", kinds));
+    TRY(sql_step(row));
+    coverage->taken = sqlite3_column_int64(row, 0);
+    coverage->stored = sqlite3_column_int64(row, 1);
+    coverage->filtered = sqlite3_column_int64(row, 2);
+    coverage->lost = sqlite3_column_int64(row, 3);
+    return 0;
+}
+
+static int note_streams(sqlite3 *db, unsigned kinds, struct coverage *coverage)
+{
+    _cleanup_statement_ sqlite3_stmt *rows = NULL;
+    TRY(sql_prepare(db, &rows,
+                    "SELECT event, filter, scalable, (SELECT count(*) FROM selected_streams other"
+                    "  WHERE other.source = s.source AND other.event = s.event)"
+                    " FROM selected_streams s"
+                    " WHERE kinds & ? AND filter <> '' AND source <> 'counters' LIMIT 8",
+                    "i", kinds));
+    int row;
+    while ((row = sql_step(rows)) > 0)
+        coverage_note(coverage, "%s was recorded with the filter '%s'%s%s.", sql_text(rows, 0),
+                      sql_text(rows, 1),
+                      sqlite3_column_int(rows, 3) > 1 ? ", and is kept apart from its other data"
+                                                      : "",
+                      sqlite3_column_int(rows, 2) ? "" : "; its weights estimate no true count");
+    return row;
+}
+
+static void note_period(const struct filters *filters, struct coverage *coverage)
+{
+    int64_t extra_ms = 0;
+    if (filters->since_ms > coverage->start_ms)
+        extra_ms += filters->since_ms - coverage->start_ms;
+    if (filters->until_ms && filters->until_ms < coverage->end_ms)
+        extra_ms += coverage->end_ms - filters->until_ms;
+    if (coverage->windows && extra_ms >= MS_PER_SECOND &&
+        extra_ms > (coverage->end_ms - coverage->start_ms) / 1000 * NOTICEABLE_PER_MILLE)
+        coverage_note(coverage, "The period is %s wider than asked: no finer windows are kept.",
+                      format_duration(extra_ms).text);
+}
+
+static void note_latency(const struct filters *filters, struct coverage *coverage)
+{
+    int64_t min = filters->min_latency.value;
+    int64_t max = filters->max_latency.value;
+    if (filters->min_latency.set && bucket_floor(min) != min)
+        coverage_note(coverage, "--min-latency %" PRId64 " was moved to %" PRId64 ", %s.", min,
+                      bucket_floor(min), "the edge of its bucket");
+    if (filters->max_latency.set && bucket_ceiling(max) > max)
+        coverage_note(coverage, "--max-latency %" PRId64 " was moved to %" PRId64 ", %s.", max,
+                      bucket_ceiling(max), "the edge of its bucket");
+}
+
+/* Windows in the asked period that could not be used, or that have lost something. */
+static int note_lost_detail(struct selection *selection, const struct selection_options *options)
+{
+    const struct filters *filters = &selection->filters;
+    struct coverage *coverage = &selection->coverage;
+    _cleanup_statement_ sqlite3_stmt *row = NULL;
+    TRY(sql_prepare(selection->db, &row,
+                    "SELECT max(tier), min(kept) FROM windows"
+                    " WHERE end_ms > ?1 AND (start_ms < ?2 OR NOT ?2) AND ?3 IN (0, run_id)",
+                    "lll", filters->since_ms, filters->until_ms, filters->run_id));
+    TRY(sql_step(row));
+    if (sqlite3_column_type(row, 0) == SQLITE_NULL)
+        return 0;
+    bool rolled_up = sqlite3_column_int(row, 0) > 0;
+    int kept = sqlite3_column_int(row, 1);
+
+    if (rolled_up && options->needs_threads)
+        coverage_note(coverage, "Only the finest windows keep pids, threads and nodes, so older "
+                                "data is left out. --comm and --service reach further back.");
+    if (rolled_up && (filters->comm || filters->cgroup || options->needs_threads) &&
+        options->kinds != SUMS_COUNTERS)
+        coverage_note(coverage, "Samples folded into [other] keep their service, but no process "
+                                "or cgroup.");
+    if (kept < kept_for_level(options->level))
+        coverage_note(coverage, "Some windows gave up this detail to the size limit, and are left "
+                                "out.");
+    else if (kept < 2 && options->level == DETAIL_EDGES)
+        coverage_note(coverage, "Under the size limit, some windows kept the edges of running "
+                                "builds only.");
+    return 0;
+}
+
+int explain_selection(struct selection *selection, const struct selection_options *options)
+{
+    struct coverage *coverage = &selection->coverage;
+    coverage->database = xstrdup(sqlite3_db_filename(selection->db, "main"));
+    coverage->filters = filters_describe(&selection->filters);
+    TRY(measure_windows(selection->db, coverage));
+    TRY(count_samples(selection->db, selection->kinds, coverage));
+    note_period(&selection->filters, coverage);
+    note_latency(&selection->filters, coverage);
+    TRY(note_lost_detail(selection, options));
+    return note_streams(selection->db, selection->kinds, coverage);
+}

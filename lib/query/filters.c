@@ -1,0 +1,77 @@
+#include "lib/query/filters.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "lib/query/time_expression.h"
+#include "lib/util/alloc.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/error.h"
+
+struct flag {
+    const char *name;
+    enum filter_group group; /* 0 if it always applies */
+    const char *text;
+    struct optional number;
+};
+
+enum {
+    FLAG_COUNT = 14
+};
+
+struct flags {
+    struct flag items[FLAG_COUNT];
+};
+
+static struct flags flags_of(const struct filters *filters)
+{
+    static const char *const MODES[] = {NULL, "user", "kernel"};
+    return (struct flags){{
+        {"host", 0, filters->host},
+        {"event", FILTER_EVENT, filters->event},
+        {"service", FILTER_SERVICE, filters->service},
+        {"cgroup", FILTER_CGROUP, filters->cgroup},
+        {"comm", FILTER_TASK, filters->comm},
+        {"pid", FILTER_TASK, NULL, filters->pid},
+        {"tid", FILTER_TASK, NULL, filters->tid},
+        {"thread", FILTER_TASK, filters->thread},
+        {"image", FILTER_IMAGE, filters->image},
+        {"build", FILTER_IMAGE, filters->build},
+        {"mode", FILTER_IMAGE, MODES[filters->mode]},
+        {"function", FILTER_FUNCTION, filters->function},
+        {"min-latency", FILTER_LATENCY, NULL, filters->min_latency},
+        {"max-latency", FILTER_LATENCY, NULL, filters->max_latency},
+    }};
+}
+
+int filters_check(const struct filters *filters, unsigned allowed, const char *what)
+{
+    struct flags flags = flags_of(filters);
+    for (const struct flag *flag = flags.items; flag < flags.items + FLAG_COUNT; flag++)
+        if ((flag->text || flag->number.set) && (flag->group & ~allowed))
+            return fail_usage("--%s does not apply to %s; leave it out", flag->name, what);
+    if (filters->symbol_id && !(allowed & FILTER_FUNCTION))
+        return fail_usage("a function cannot be chosen in %s", what);
+    if (filters->since_ms && filters->until_ms && filters->since_ms >= filters->until_ms)
+        return fail_usage("--since (%s) is not before --until (%s); swap them",
+                          time_format(filters->since_ms).text, time_format(filters->until_ms).text);
+    if (filters->min_latency.set && filters->max_latency.set &&
+        filters->min_latency.value > filters->max_latency.value)
+        return fail_usage("--min-latency is above --max-latency; swap them");
+    return 0;
+}
+
+char *filters_describe(const struct filters *filters)
+{
+    char *text = xstrdup("");
+    struct flags flags = flags_of(filters);
+    for (const struct flag *flag = flags.items; flag < flags.items + FLAG_COUNT; flag++) {
+        if (!flag->text && !flag->number.set)
+            continue;
+        _cleanup_free_ char *before = text;
+        _cleanup_free_ char *number = xasprintf("%" PRId64, flag->number.value);
+        text = xasprintf("%s%s--%s %s", before, *before ? " " : "", flag->name,
+                         flag->text ? flag->text : number);
+    }
+    return text;
+}

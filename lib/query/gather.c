@@ -1,0 +1,164 @@
+#include "lib/query/gather.h"
+
+#include "lib/query/compose.h"
+#include "lib/query/measures.h"
+#include "lib/store/sql.h"
+#include "lib/util/error.h"
+#include "lib/util/text.h"
+
+/* The arguments of gather() in SQL. */
+enum {
+    ARGUMENT_STREAM,
+    ARGUMENT_SUBJECT,
+    ARGUMENT_TARGET,
+    ARGUMENT_BUCKET,
+    FIRST_MEASURED,
+    MAX_MEASURED = 64,
+};
+
+struct sum_key {
+    int64_t stream;
+    int64_t subject;
+    int64_t target;
+};
+
+/* Doubles hold the integer sums exactly up to 2^53, which is centuries of any fleet's samples. */
+struct group {
+    struct sum_key key;
+    double sums[];
+};
+
+struct gathered {
+    struct measures measures;
+    struct hashmap groups;
+    struct hashmap streams; /* the groups again, with subject and target 0 */
+    struct group *latest;
+};
+
+static void add_row(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    struct gathered *gathered = sqlite3_user_data(context);
+    struct sum_key key = {sqlite3_value_int64(values[ARGUMENT_STREAM]),
+                          sqlite3_value_int64(values[ARGUMENT_SUBJECT]),
+                          sqlite3_value_int64(values[ARGUMENT_TARGET])};
+    if (!gathered->latest || memcmp(&gathered->latest->key, &key, sizeof(key)) != 0)
+        gathered->latest = hashmap_put(&gathered->groups, &key, NULL);
+
+    int64_t bucket = sqlite3_value_int64(values[ARGUMENT_BUCKET]);
+    double measured[MAX_MEASURED];
+    for (int i = FIRST_MEASURED; i < count; i++)
+        measured[i - FIRST_MEASURED] = sqlite3_value_double(values[i]);
+    double *sum = gathered->latest->sums;
+    vec_for_each(measure, &gathered->measures.sums) {
+        if (bucket >= measure->lowest_bucket && bucket <= measure->highest_bucket)
+            *sum += measured[measure->argument];
+        sum++;
+    }
+}
+
+static void finish_rows(sqlite3_context *context)
+{
+    struct gathered *gathered = sqlite3_user_data(context);
+    for (size_t i = 0; i < gathered->groups.count; i++) {
+        const struct group *group = hashmap_at(&gathered->groups, i);
+        struct group *whole =
+            hashmap_put(&gathered->streams, &(struct sum_key){group->key.stream}, NULL);
+        for (size_t j = 0; j < gathered->measures.sums.count; j++)
+            whole->sums[j] += group->sums[j];
+    }
+}
+
+static void give_sum(sqlite3_context *context, const struct group *group, sqlite3_value *number)
+{
+    const struct gathered *gathered = sqlite3_user_data(context);
+    int measure = sqlite3_value_int(number);
+    double sum = group->sums[measure];
+    if (gathered->measures.sums.items[measure].integer && sum < 0x1p63)
+        sqlite3_result_int64(context, (int64_t)sum);
+    else
+        sqlite3_result_double(context, sum);
+}
+
+static void read_group(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct gathered *gathered = sqlite3_user_data(context);
+    give_sum(context, hashmap_at(&gathered->groups, sqlite3_value_int64(values[0])),
+             values[count - 1]);
+}
+
+static void read_stream(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct gathered *gathered = sqlite3_user_data(context);
+    struct sum_key key = {sqlite3_value_int64(values[0])};
+    give_sum(context, hashmap_find(&gathered->streams, &key), values[count - 1]);
+}
+
+static int attach(sqlite3 *db, const char *view, struct gathered *gathered)
+{
+    _cleanup_free_ char *whole = xasprintf("%s_whole", view);
+    int pure = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS;
+    if (sqlite3_create_function(db, "gather", -1, SQLITE_UTF8, gathered, NULL, add_row,
+                                finish_rows) != SQLITE_OK ||
+        sqlite3_create_function(db, view, 2, pure, gathered, read_group, NULL, NULL) != SQLITE_OK ||
+        sqlite3_create_function(db, whole, 2, pure, gathered, read_stream, NULL, NULL) != SQLITE_OK)
+        return sql_fail(db);
+    return 0;
+}
+
+static int read_rows(sqlite3 *db, const struct measures *measures, const struct grouping *grouping)
+{
+    _cleanup_free_ char *arguments = NULL;
+    _cleanup_free_ char *joins = NULL;
+    bool bucketed = false;
+    vec_for_each(measure, &measures->sums)
+        bucketed |= measure->highest_bucket != EVERY_BUCKET;
+    grouping_expressions(grouping, text_equal(measures->source, "selected_edges"), &arguments,
+                         &joins);
+    compose(&arguments, bucketed ? ", s.bucket" : ", 0");
+    vec_for_each(argument, &measures->arguments)
+        compose(&arguments, ", s.%s", *argument);
+    return compose_run(db, "SELECT gather(s.stream_id, %s) FROM %s s %s %s", arguments,
+                       measures->source, composed(joins), composed(measures->condition));
+}
+
+static int publish(sqlite3 *db, const char *view, const struct gathered *gathered)
+{
+    TRY(compose_run(db,
+                    "CREATE TEMP TABLE %s_groups (position INTEGER PRIMARY KEY,"
+                    " stream_id INTEGER, subject INTEGER, target INTEGER);"
+                    "CREATE TEMP VIEW %s AS SELECT stream_id, subject, target %s FROM %s_groups",
+                    view, view, gathered->measures.columns, view));
+    _cleanup_free_ char *sql = xasprintf("INSERT INTO %s_groups VALUES (?, ?, ?, ?)", view);
+    _cleanup_statement_ sqlite3_stmt *insert = NULL;
+    TRY(sql_prepare(db, &insert, sql, ""));
+    for (size_t i = 0; i < gathered->groups.count; i++) {
+        const struct sum_key *key = hashmap_at(&gathered->groups, i);
+        TRY(sql_bind(insert, "llll", (int64_t)i, key->stream, key->subject, key->target));
+        TRY(sql_step(insert));
+    }
+    return 0;
+}
+
+int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const char *report_sql,
+           struct gathered **result)
+{
+    _cleanup_(gathered_destroy) struct gathered *gathered = xcalloc(1, sizeof(*gathered));
+    measures_read(&gathered->measures, view, report_sql);
+    gathered->groups = gathered->streams = (struct hashmap){
+        .key_size = sizeof(struct sum_key),
+        .entry_size = sizeof(struct group) + gathered->measures.sums.count * sizeof(double),
+    };
+    TRY(attach(db, view, gathered));
+    TRY(read_rows(db, &gathered->measures, grouping));
+    TRY(publish(db, view, gathered));
+    *result = TAKE_PTR(gathered);
+    return 0;
+}
+
+void gathered_destroy(struct gathered *gathered)
+{
+    measures_deinit(&gathered->measures);
+    hashmap_deinit(&gathered->groups);
+    hashmap_deinit(&gathered->streams);
+    free(gathered);
+}

@@ -1,0 +1,25 @@
+/*
+ * Evaluates a view of schema/views/20-subjects.sql over a selection and a grouping.
+ *
+ * SQLite groups by sorting whole rows, which is several times slower than reading them. So the
+ * view's sums are added up in a hash table in one pass, and a temporary view of the same name and
+ * columns reads them from there. The sums that are understood are
+ *
+ *   sum(X), total(X)
+ *   total(X) FILTER (WHERE bucket = N), or <= N
+ *   total(total(X)) OVER stream
+ *
+ * where X has no parentheses. A column that the report's text never names is left out.
+ */
+#pragma once
+
+#include "lib/query/grouping.h"
+#include "lib/util/cleanup.h"
+
+struct gathered;
+
+/* The temporary view works until `gathered` is destroyed. */
+int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const char *report_sql,
+           struct gathered **result);
+void gathered_destroy(struct gathered *gathered);
+DEFINE_CLEANUP(struct gathered *, gathered_destroy)

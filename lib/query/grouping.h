@@ -1,0 +1,56 @@
+/* What --by means: the columns that say what a row is about, and how to get them from a sum. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "lib/query/selection.h"
+#include "lib/query/table.h"
+#include "lib/util/hashmap.h"
+
+enum group_key {
+    BY_FUNCTION = 1 << 0,
+    BY_ADDRESS = 1 << 1,
+    BY_IMAGE = 1 << 2,
+    BY_BUILD = 1 << 3,
+    BY_THREAD = 1 << 4,
+    BY_PROCESS = 1 << 5,
+    BY_SERVICE = 1 << 6,
+    BY_CGROUP = 1 << 7,
+    BY_NODE = 1 << 8,
+    BY_HOST = 1 << 9,
+    BY_STACK = 1 << 10,
+    BY_DATA = 1 << 11,
+    BY_TIME = 1 << 12,
+};
+
+struct group_column;
+
+struct grouping {
+    unsigned keys;
+    VEC(const struct group_column *) columns;
+    struct table subjects; /* the columns' values; row N is subject N */
+    struct hashmap numbers;
+};
+
+/* The keys in a comma-separated list. */
+int grouping_parse(const char *list, unsigned *keys);
+/* "function, image", in a new string. */
+char *grouping_describe(unsigned keys);
+/* What a selection must keep for these keys. */
+void grouping_needs(unsigned keys, struct selection_options *options);
+
+/* With `edges`, also the columns for where a branch went. */
+void grouping_init(struct grouping *grouping, unsigned keys, bool edges);
+void grouping_deinit(struct grouping *grouping);
+
+/* Appends "subjects.image, subjects.function, ". */
+void grouping_names(const struct grouping *grouping, char **sql);
+
+/*
+ * Appends "SUBJECT, TARGET" to `keys`, as expressions over a row `s` of a selected_* view, and the
+ * joins that they need to `joins`. They call subject_of(), which grouping_attach() provides.
+ */
+void grouping_expressions(const struct grouping *grouping, bool edges, char **keys, char **joins);
+int grouping_attach(struct grouping *grouping, sqlite3 *db);
+/* Once every subject has been seen: makes `subjects`, `targets` and `run_subjects`. */
+int grouping_publish(struct grouping *grouping, sqlite3 *db, bool by_run);

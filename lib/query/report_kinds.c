@@ -1,0 +1,196 @@
+#include "lib/query/report_kinds.h"
+
+#include "lib/util/cleanup.h"
+#include "lib/util/error.h"
+#include "lib/util/parse.h"
+#include "lib/util/text.h"
+
+const char *const REPORT_NAMES[] = {"hot",    "frontend", "memory",  "branches",
+                                    "edges",  "counters", "topdown", "why",
+                                    "layout", "deploys",  NULL};
+
+enum {
+    BY_CODE = BY_FUNCTION | BY_ADDRESS | BY_IMAGE | BY_BUILD,
+    BY_OWNER = BY_THREAD | BY_PROCESS | BY_SERVICE | BY_CGROUP | BY_NODE,
+    BY_WINDOW = BY_HOST | BY_TIME,
+    BY_SAMPLE = BY_CODE | BY_OWNER | BY_WINDOW,
+    FILTER_SAMPLE = FILTER_ALL & ~(FILTER_EVENT | FILTER_LATENCY),
+};
+
+/* In the order of REPORT_NAMES. */
+static const struct report_kind KINDS[] = {
+    {
+        .name = "hot",
+        .view = "hot_functions",
+        .summed = {"events_by_subject"},
+        .kinds = SUMS_EVENTS,
+        .filters = FILTER_SAMPLE | FILTER_EVENT,
+        .keys = BY_SAMPLE | BY_STACK,
+        .own_keys = BY_FUNCTION,
+        .sort = "share_pct",
+        .priority = "share_pct,samples,cpu_seconds,event",
+    },
+    {
+        .name = "frontend",
+        .view = "frontend_stalls",
+        .summed = {"fetches_by_subject"},
+        .kinds = SUMS_FETCHES,
+        .filters = FILTER_SAMPLE | FILTER_LATENCY,
+        .keys = BY_SAMPLE | BY_STACK,
+        .own_keys = BY_FUNCTION,
+        .sort = "latency_share_pct",
+        .priority = "latency_share_pct,samples,avg_latency,ic_miss_pct,oc_miss_pct,l1_tlb_miss_pct,"
+                    "l2_miss_pct,l2_tlb_miss_pct,l3_miss_pct,latency,p99_latency,p50_latency,"
+                    "page_4k_pct,page_2m_pct",
+    },
+    {
+        .name = "memory",
+        .view = "memory_stalls",
+        .summed = {"ops_by_subject"},
+        .kinds = SUMS_OPS,
+        .filters = FILTER_SAMPLE | FILTER_LATENCY,
+        .keys = BY_SAMPLE | BY_STACK | BY_DATA,
+        .own_keys = BY_FUNCTION,
+        .sort = "latency_share_pct",
+        .priority = "latency_share_pct,loads,avg_latency,dc_miss_pct,dram_pct,l2_tlb_miss_pct,"
+                    "remote_pct,other_ccx_pct,l1_tlb_miss_pct,stores,latency,p99_latency",
+    },
+    {
+        .name = "branches",
+        .view = "branch_stalls",
+        .summed = {"ops_by_subject"},
+        .kinds = SUMS_OPS,
+        .filters = FILTER_SAMPLE,
+        .keys = BY_SAMPLE | BY_STACK,
+        .own_keys = BY_FUNCTION,
+        .sort = "mispredict_share_pct",
+        .priority = "mispredict_share_pct,branches,mispredict_pct,taken_pct",
+    },
+    {
+        .name = "edges",
+        .view = "branch_edges",
+        .summed = {"edges_by_subject"},
+        .kinds = SUMS_EDGES,
+        .filters = FILTER_SAMPLE | FILTER_EVENT,
+        .keys = BY_SAMPLE,
+        .own_keys = BY_FUNCTION,
+        .level = DETAIL_EDGES,
+        .sort = "share_pct",
+        .priority = "share_pct,count,mispredicts",
+    },
+    {
+        .name = "counters",
+        .view = "counter_totals",
+        .summed = {"counts_by_subject"},
+        .kinds = SUMS_COUNTERS,
+        .filters = FILTER_CGROUP | FILTER_EVENT,
+        .keys = BY_WINDOW,
+        .name_columns = 3,
+        .priority = "count,ipc,mpki,ghz,coverage_pct,per_second",
+    },
+    {
+        .name = "topdown",
+        .view = "topdown_split",
+        .summed = {"counts_by_subject"},
+        .kinds = SUMS_COUNTERS,
+        .filters = FILTER_CGROUP,
+        .keys = BY_WINDOW,
+        .name_columns = 2,
+        .priority = "frontend_bound_pct,bad_speculation_pct,backend_bound_pct,retiring_pct,"
+                    "smt_contention_pct",
+    },
+    {
+        .name = "why",
+        .view = "stall_causes",
+        .summed = {"events_by_subject", "fetches_by_subject", "ops_by_subject", "jumps_by_subject"},
+        .helpers = {"stall_rules", "stall_remedies"},
+        .kinds = SUMS_EVENTS | SUMS_FETCHES | SUMS_OPS | SUMS_EDGES,
+        .filters = FILTER_SAMPLE,
+        .keys = BY_SAMPLE,
+        .own_keys = BY_FUNCTION,
+        .sort = "share_pct",
+        .priority = "share_pct,cause,runner_up,score,evidence,next_step,cpu_seconds",
+    },
+    {
+        .name = "layout",
+        .view = "code_layout",
+        .kinds = SUMS_FETCHES,
+        .filters = FILTER_SAMPLE,
+        .keys = BY_BUILD | BY_HOST,
+        .own_keys = BY_BUILD,
+        .level = DETAIL_ADDRESS,
+        .sort = "share_pct",
+        .name_columns = 2,
+        .priority = "share_pct,max_huge_page_gain_pct,max_bolt_gain_pct,page_4k_pct,"
+                    "l1_tlb_miss_pct,pages_4k_90,lines_90,page_2m_pct,l2_tlb_miss_pct,pages_4k_99,"
+                    "lines_99,pages_2m_99",
+    },
+    {
+        .name = "deploys",
+        .view = "deploys",
+        .filters = FILTER_SERVICE | FILTER_IMAGE,
+        .keys = BY_SERVICE | BY_BUILD | BY_HOST,
+        .own_keys = BY_SERVICE | BY_BUILD,
+        .level = DETAIL_EDGES,
+        .sort = "first_seen",
+        .name_columns = 5,
+        .priority = "first_seen,last_seen",
+    },
+};
+
+/* Counts cannot be split by code or by task, but samples of the same events can. */
+static const struct report_kind SAMPLED_COUNTERS = {
+    .name = "counters",
+    .view = "function_counters",
+    .summed = {"events_by_subject"},
+    .kinds = SUMS_EVENTS,
+    .filters = FILTER_SAMPLE,
+    .keys = BY_SAMPLE | BY_STACK,
+    .sort = "share_pct",
+    .priority = "event,count,ipc,mpki,share_pct,samples",
+};
+
+static int check_filters(const struct report_kind *kind, const struct filters *filters)
+{
+    _cleanup_free_ char *what = NULL;
+    if (kind == &SAMPLED_COUNTERS)
+        what = xstrdup("the counters report by code or task");
+    else if (kind->kinds == SUMS_COUNTERS)
+        what = xasprintf("the %s report, whose counts are those of a whole host, target or cgroup",
+                         kind->name);
+    else
+        what = xasprintf("the %s report", kind->name);
+    return filters_check(filters, kind->filters, what);
+}
+
+int report_kind_for(const struct report_request *request, const struct report_kind **kind,
+                    unsigned *keys)
+{
+    int index = request->name ? parse_choice(request->name, REPORT_NAMES) : 0;
+    if (index < 0)
+        return fail_within(index, "unknown report");
+    const struct report_kind *found = &KINDS[index];
+    unsigned asked = found->own_keys;
+    if (request->by)
+        TRY(grouping_parse(request->by, &asked));
+    if (text_equal(found->name, SAMPLED_COUNTERS.name) && (asked & ~found->keys))
+        found = &SAMPLED_COUNTERS;
+    if (asked & ~found->keys) {
+        _cleanup_free_ char *wrong = grouping_describe(asked & ~found->keys);
+        _cleanup_free_ char *right = grouping_describe(found->keys);
+        return fail_usage("the %s report cannot be split by %s; --by takes %s", found->name, wrong,
+                          right);
+    }
+    TRY(check_filters(found, &request->filters));
+    *kind = found;
+    /* A report that sums by itself has its own keys among its columns already. */
+    *keys = found->summed[0] ? asked : asked & ~found->own_keys;
+    return 0;
+}
+
+int report_check(const struct report_request *request)
+{
+    const struct report_kind *kind = NULL;
+    unsigned keys = 0;
+    return report_kind_for(request, &kind, &keys);
+}

@@ -1,0 +1,20 @@
+-- Where branches were mispredicted (IBS op). Only branches that retired are sampled.
+CREATE VIEW branch_stalls AS
+SELECT
+    image, function,  -- or the columns of --by
+    branches,         -- sampled
+    100.0 * taken       / branches AS taken_pct,
+    100.0 * mispredicts / branches AS mispredict_pct,
+    mispredicts,
+    100.0 * weighted_mispredicts / all_weighted_mispredicts AS mispredict_share_pct,
+    1000.0 * mispredicts / samples AS mispredicts_per_kop,  -- in 1,000 ops of any kind
+
+    -- Core cycles, of ops of any kind: from dispatch, and from completion, to retirement.
+    1.0 * tag_to_retire        / samples AS avg_tag_to_retire,
+    1.0 * completion_to_retire / samples AS avg_completion_to_retire,
+    nullif(filter, '')                   AS filter  -- under which it was recorded
+FROM ops_by_subject
+LEFT JOIN subjects USING (subject)
+LEFT JOIN streams ON streams.id = stream_id
+WHERE branches > 0
+ORDER BY mispredict_share_pct DESC, branches DESC, subject, stream_id;

@@ -1,0 +1,15 @@
+-- Taken branches, from branch stacks: calls, returns, and jumps within a function.
+CREATE VIEW branch_edges AS
+SELECT
+    image, function, to_image, to_function,  -- or the columns of --by
+    count,                                   -- branch records
+    iif(mispredict_known > 0, mispredicts, NULL) AS mispredicts,  -- NULL if the CPU does not say
+    100.0 * mispredicts / mispredict_known       AS mispredict_pct,
+    100.0 * weight / all_weight                  AS share_pct,    -- of taken branches
+    event,                                                        -- that took the stacks
+    nullif(filter, '')                           AS filter        -- under which it was recorded
+FROM edges_by_subject
+LEFT JOIN subjects USING (subject)
+LEFT JOIN targets USING (target)
+LEFT JOIN streams ON streams.id = stream_id
+ORDER BY share_pct DESC, subject, target, stream_id;
