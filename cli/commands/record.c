@@ -9,8 +9,6 @@
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 
-#pragma weak output_run_report
-
 enum {
     SUMMARY_ROWS = 10
 };

@@ -146,9 +146,3 @@ double event_wanted_rate(const struct sampler *sampler, const struct live_event 
 /* accounting.c */
 void account_samples(struct sampler *sampler);
 void account_process_records(struct sampler *sampler);
-
-#pragma weak locator_add
-#pragma weak locator_advance
-#pragma weak locator_fd
-#pragma weak locator_flush
-#pragma weak locator_rescan
