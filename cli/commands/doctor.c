@@ -1,0 +1,141 @@
+#include "cli/filters.h"
+#include "cli/options.h"
+#include "cli/output/output.h"
+#include "daemon/events/checks.h"
+#include "daemon/events/explain.h"
+#include "daemon/sources/sampler.h"
+#include "lib/util/error.h"
+#include "lib/util/text.h"
+
+enum {
+    DETAIL_COLUMN = 25,
+    LINE_WIDTH = 80,
+};
+
+struct settings {
+    const char *db;
+    enum output_format format;
+};
+
+static const struct option_spec OPTIONS[] = {
+    {"format", 0, "FORMAT", "table, csv or json", option_format, offsetof(struct settings, format)},
+    OPTION_DB(struct settings, db, "Accepted, as by every command; not read"),
+    {0},
+};
+
+/* Opens the source as `record` would, and closes it again before it has taken a sample. */
+static int try_source(struct host *host, enum source source, char **detail)
+{
+    struct sampler_options options = {.request = {.sources.given = true, .allow_ibs_hazard = true}};
+    options.request.sources.named[source] = true;
+    _cleanup_(plan_destroy) struct plan *plan = NULL;
+    TRY(plan_create(host, &options.request, &plan));
+    if (source == SOURCE_COUNTERS) {
+        _cleanup_(counter_set_destroy) struct counter_set *counters = NULL;
+        TRY(counter_set_create(plan, &(struct counter_target){.pid = getpid()}, NULL, &counters));
+        *detail = xstrdup(zen_dispatch_width(host->zen)
+                              ? "IPC, misses and top-down"
+                              : "IPC and misses; top-down takes Zen 4 or later");
+        return 0;
+    }
+
+    _cleanup_(sampler_destroy) struct sampler *sampler = NULL;
+    TRY(sampler_create(host, &options, &sampler));
+    const struct planned_event *event = sampler_figures(sampler)->plan->events.items;
+    if (source == SOURCE_TIME)
+        *detail = xasprintf("by %s", event->stream.event);
+    else if (source == SOURCE_LBR)
+        *detail = xasprintf(
+            "%d branches deep%s%s", event->branch_depth,
+            event->branches_lack_prediction ? "; BRS, which does not report mispredicts" : "",
+            event->attr.exclude_kernel ? "; user branches only, as the CPU cannot freeze it" : "");
+    else
+        *detail = xasprintf("opens%s%s%s",
+                            pmu_has(event->pmu, "format/l3missonly") ? "; has --l3missonly" : "",
+                            pmu_has(event->pmu, "format/ldlat") ? "; has --ldlat" : "",
+                            pmu_has(event->pmu, "format/fetchlat") ? "; has --fetchlat" : "");
+    return 0;
+}
+
+static struct finding check_source(struct host *host, enum source source)
+{
+    struct finding finding = {source_name(source), "missing", explain_missing(host, source)};
+    if (finding.detail)
+        return finding;
+    finding.status = try_source(host, source, &finding.detail) < 0 ? "problem" : "ok";
+    finding.detail = finding.detail ?: xstrdup(error_message());
+    return finding;
+}
+
+/* A table would shorten the remedy to fit, so the text is wrapped instead. */
+static void print_wrapped(const struct finding *finding)
+{
+    _cleanup_free_ char *text = text_clean(finding->detail);
+    int column = printf("%-15s %-8s", finding->check, finding->status);
+    char *rest = text;
+    for (const char *word; (word = strtok_r(rest, " ", &rest));) {
+        if (column + 1 + strlen(word) > LINE_WIDTH)
+            column = printf("\n%*s", DETAIL_COLUMN - 1, "") - 1;
+        column += printf(" %s", word);
+    }
+    putchar('\n');
+}
+
+static void print_findings(const finding_list *findings, enum output_format format)
+{
+    if (format == FORMAT_TABLE) {
+        vec_for_each(finding, findings)
+            print_wrapped(finding);
+        return;
+    }
+    _deinit_(table_deinit) struct table table = {0};
+    table_add_column(&table, "check");
+    table_add_column(&table, "status");
+    table_add_column(&table, "detail");
+    vec_for_each(finding, findings) {
+        table_add_text(&table, finding->check);
+        table_add_text(&table, finding->status);
+        table_add_text(&table, finding->detail);
+    }
+    output_table(stdout, &table, format);
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct operands operands;
+    const struct option_set sets[] = {{"Options", OPTIONS, &settings}, {0}};
+    TRY(options_parse(&command_doctor, sets, argc, argv, &operands));
+    TRY(operands_expect(&command_doctor, &operands, 0, 0));
+    _cleanup_(host_destroy) struct host *host = NULL;
+    TRY(host_create("/proc", "/sys", &host));
+
+    _deinit_(findings_free) finding_list findings = {0};
+    _cleanup_free_ char *core = host->zen ? xasprintf(" (Zen %d)", host->zen) : xstrdup("");
+    vec_push(&findings,
+             (struct finding){
+                 "host", "ok",
+                 xasprintf("%s%s, %d CPUs online, Linux %s", host->cpu_name ?: host->arch, core,
+                           cpu_mask_count(&host->online), host->kernel ?: "of unknown version")});
+    bool any_works = false;
+    for (enum source source = SOURCE_TIME; source < SOURCE_COUNT; source++) {
+        struct finding finding = check_source(host, source);
+        any_works |= source != SOURCE_COUNTERS && text_equal(finding.status, "ok");
+        vec_push(&findings, finding);
+    }
+    host_check(host, &findings);
+    print_findings(&findings, settings.format);
+    return any_works ? 0 : 1;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .summary = "Say what this host can sample, and how to get the rest",
+    .operands = "",
+    .description = "Tries to open each source, and checks the settings that can stand in the way.\n"
+                   "It changes nothing. Run it with the privileges that you will record with.\n"
+                   "The exit status is 1 if nothing can be sampled.\n",
+    .examples = "  sudo stallscope doctor\n"
+                "  sudo stallscope doctor --format json\n",
+    .run = run,
+};
