@@ -65,7 +65,7 @@ static int read_line(struct reader *reader, char line[MAX_LINE_BYTES + 1])
 static char *next_line(char *out, int size, void *context)
 {
     struct reader *reader = context;
-    char line[MAX_LINE_BYTES + 1];
+    char line[MAX_LINE_BYTES + 1] = "";
     if (++reader->line > MAX_LINES)
         reader->result = fail(EINVAL, "the file has over %d lines; shorten it", MAX_LINES);
     else

@@ -1,0 +1,48 @@
+/* All that `status` knows: from the daemon if it answers, and from the database if it opens. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "cli/output/output.h"
+#include "lib/control/control.h"
+
+enum health_table {
+    HEALTH_LIVE, /* from the daemon; the rest are schema/status/NAME.sql */
+    HEALTH_STREAMS,
+    HEALTH_COUNTERS,
+    HEALTH_MISSING,
+    HEALTH_LOSSES,
+    HEALTH_UNNAMED,
+    HEALTH_IMAGES,
+    HEALTH_TABLES,
+};
+
+struct health {
+    const char *db_path;
+    char *problem; /* why the exit status is not 0; or NULL */
+
+    bool daemon_expected; /* a daemon has written to this database */
+    bool daemon_running;
+    struct daemon_state daemon;
+
+    int64_t db_bytes;
+    int64_t wal_bytes;
+    char *db_error;    /* why the database says nothing; or NULL */
+    int64_t oldest_ms; /* with no windows, these are 0 */
+    int64_t newest_ms;
+    int64_t covered_ms; /* by the tables */
+    struct table tables[HEALTH_TABLES];
+};
+
+/*
+ * The tables cover `last_ms` up to the newest window; with 0, ten minutes of a daemon's database
+ * and all of any other. Fails only if there is neither a daemon nor a readable database.
+ */
+int health_gather(const char *db_path, int64_t last_ms, struct health *health);
+void health_deinit(struct health *health);
+
+void health_print_summary(FILE *out, const struct health *health);
+void health_print_prometheus(FILE *out, const struct health *health);
+/* The same metrics as rows. */
+void health_print_rows(FILE *out, const struct health *health, enum output_format format);

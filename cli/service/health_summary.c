@@ -1,0 +1,84 @@
+/* `status` for people. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "cli/service/fact.h"
+#include "cli/service/health.h"
+#include "lib/query/time_expression.h"
+#include "lib/util/clock.h"
+
+static void print_daemon(FILE *out, const struct health *health)
+{
+    const struct daemon_state *daemon = &health->daemon;
+    if (!health->daemon_running) {
+        print_fact(out, "daemon", "%s", health->daemon_expected ? "down" : "none");
+        return;
+    }
+    print_fact(out, "daemon", "%s%s, pid %" PRId64 ", up %s, %s resident",
+               daemon->pause_left_ms ? "paused for another " : "sampling",
+               daemon->pause_left_ms ? format_duration(daemon->pause_left_ms).text : "",
+               daemon->pid, format_duration(daemon->uptime_ms).text,
+               format_size(daemon->resident_bytes).text);
+    print_fact(out, "cost",
+               "sampling %.3f%% of a CPU (budget %g%%), daemon %.2f%% of a core (budget %g%%)",
+               100 * daemon->sampling_cost, 100 * daemon->sampling_budget,
+               100 * daemon->daemon_cost, 100 * daemon->daemon_budget);
+    if (daemon->scale < 1)
+        print_fact(out, "rates", "lowered to %.0f%% to stay in budget", 100 * daemon->scale);
+    if (*daemon->blocked)
+        print_fact(out, "blocked", "last write %s ago; sums wait in memory",
+                   format_duration(daemon->unwritten_ms).text);
+    if (*daemon->reload_error)
+        print_fact(out, "config", "the last reload was refused: %s", daemon->reload_error);
+}
+
+static void print_database(FILE *out, const struct health *health)
+{
+    print_fact(out, "database", "%s, %s%s%s (WAL %s)", health->db_path,
+               format_size(health->db_bytes + health->wal_bytes).text,
+               health->daemon_running ? " of " : "",
+               health->daemon_running ? format_size(health->daemon.max_bytes).text : "",
+               format_size(health->wal_bytes).text);
+    int64_t age_ms = clock_wall_ms() - health->newest_ms;
+    if (health->db_error)
+        print_fact(out, "data", "unreadable: %s", health->db_error);
+    else if (!health->newest_ms)
+        print_fact(out, "data", "none yet");
+    else
+        print_fact(out, "data", "%s to %s, %s old; the tables below cover %s",
+                   time_format(health->oldest_ms).text, time_format(health->newest_ms).text,
+                   format_duration(MAX(age_ms, 0)).text, format_duration(health->covered_ms).text);
+}
+
+static void print_table(FILE *out, const char *title, const struct table *table)
+{
+    if (!table_rows(table))
+        return;
+    fprintf(out, "\n%s\n", title);
+    output_table(out, table, FORMAT_TABLE);
+}
+
+void health_print_summary(FILE *out, const struct health *health)
+{
+    const struct table *tables = health->tables;
+    print_fact(out, "health", "%s%s", health->problem ? "stale: " : "ok",
+               health->problem ? health->problem : "");
+    print_daemon(out, health);
+    print_database(out, health);
+
+    print_table(out, "Sampling now", &tables[HEALTH_LIVE]);
+    print_table(out, "Samples", &tables[HEALTH_STREAMS]);
+    print_table(out, "Counters", &tables[HEALTH_COUNTERS]);
+    print_table(out, "Not stored, by cause", &tables[HEALTH_LOSSES]);
+    print_table(out, "Unnamed samples, by cause", &tables[HEALTH_UNNAMED]);
+    print_table(out, "Images that most need symbols ('stallscope symbolize' adds them)",
+                &tables[HEALTH_IMAGES]);
+    const struct table *missing = &tables[HEALTH_MISSING];
+    for (size_t row = 0; row < table_rows(missing); row++) {
+        if (!row)
+            fputs("\nMissing sources\n", out);
+        const char *source = table_text(missing, row, "source");
+        const char *reason = table_text(missing, row, "reason");
+        print_fact(out, source ? source : "", "%s", reason ? reason : "");
+    }
+}

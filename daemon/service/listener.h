@@ -1,0 +1,33 @@
+/*
+ * The daemon's two files beside its database: the lock that keeps a second daemon out, and the
+ * control socket. No client can make a call here wait.
+ */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+
+#include "lib/control/control.h"
+
+struct listener;
+
+enum {
+    LISTENER_POLL_FDS = 17
+};
+
+/* Fills in `state` and returns 0, or fails with the message for the client. */
+typedef int listener_handler(void *context, const struct control_request *request,
+                             struct daemon_state *state);
+
+/* -EBUSY if another daemon has this database. */
+int listener_create(const char *db_path, struct listener **out);
+void listener_destroy(struct listener *listener);
+
+/* Makes the files again if they were deleted. Fails if the folder or the lock is lost for good. */
+int listener_maintain(struct listener *listener);
+
+/* Fills in what to poll. Returns the longest time to wait, in ms. */
+int listener_prepare(struct listener *listener, struct pollfd fds[LISTENER_POLL_FDS]);
+/* Requests other than CONTROL_STATUS reach the handler only from root and the daemon's user. */
+void listener_serve(struct listener *listener, const struct pollfd fds[LISTENER_POLL_FDS],
+                    listener_handler *handler, void *context);

@@ -1,0 +1,216 @@
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/service/schedule.h"
+#include "daemon/service/state.h"
+#include "lib/util/clock.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+
+enum {
+    LAST_SYMBOLS_MS = 2000
+};
+
+enum {
+    POLL_SIGNALS,
+    POLL_SAMPLER,
+    POLL_LISTENER,
+};
+
+/* Before any thread exists, so that each inherits the mask. */
+static int take_signals(struct service *service)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGHUP);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    service->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    return service->signals < 0 ? fail_errno("cannot wait for signals: %m") : 0;
+}
+
+/* Takes the sampler over, and sets it going with the present pause and scale. */
+static int start_sampler(struct service *service, struct sampler *created)
+{
+    _cleanup_(sampler_destroy) struct sampler *sampler = created;
+    TRY(sampler_start(sampler, &service->pipeline));
+    if (service->governor.scale < 1)
+        sampler_set_scale(sampler, service->governor.scale);
+    if (service->resume_ms)
+        sampler_pause(sampler);
+    service->sampler = TAKE_PTR(sampler);
+    meter_restart(&service->meter);
+    return 0;
+}
+
+int service_create(const char *db_path, const struct service_settings *settings,
+                   struct service **out)
+{
+    _cleanup_(service_destroy) struct service *service = xmalloc(sizeof(*service));
+    *service = (struct service){.settings = settings, .signals = -1, .governor = GOVERNOR_START};
+    TRY(take_signals(service));
+    TRY(listener_create(db_path, &service->listener));
+    TRY(host_create("/proc", "/sys", &service->host));
+    _cleanup_(sampler_destroy) struct sampler *sampler = NULL;
+    TRY(sampler_create(service->host, &settings->sampler, &sampler));
+
+    struct run_info run = {.kind = "daemon", .target = "host"};
+    host_describe(service->host, &run);
+    struct aggregator_options options = {db_path, &run, instant_now(), &settings->history};
+    TRY(pipeline_init(&service->pipeline, &options, &settings->locator));
+    TRY(start_sampler(service, TAKE_PTR(sampler)));
+    service->start_ms = service->written_ms = options.start.monotonic_ms;
+    service->window_end_ms = schedule_window_end(options.start, settings->history.window_ms);
+
+    uint64_t watchdog_us = 0;
+    if (sd_watchdog_enabled(0, &watchdog_us) > 0)
+        service->watchdog_interval_ms = (int64_t)(watchdog_us / 2000) + 1;
+    log_info("sampling into %s", db_path);
+    sd_notify(0, "READY=1\nSTATUS=Sampling");
+    *out = TAKE_PTR(service);
+    return 0;
+}
+
+void service_destroy(struct service *service)
+{
+    if (service->sampler)
+        sampler_destroy(service->sampler);
+    pipeline_deinit(&service->pipeline);
+    if (service->host)
+        host_destroy(service->host);
+    listener_destroy(service->listener);
+    meter_deinit(&service->meter);
+    close_cleanup(&service->signals);
+    free(service);
+}
+
+static void govern(struct service *service)
+{
+    const struct service_settings *settings = service->settings;
+    struct meter_reading spent =
+        meter_read(&service->meter, sampler_figures(service->sampler), settings->interrupt_ns);
+    struct aggregator *aggregator = service->pipeline.aggregator;
+    aggregator_tally(aggregator, STREAM_OF_RUN, TALLY_NOTE, "process_cpu_ns", spent.process_ns);
+    aggregator_tally(aggregator, STREAM_OF_RUN, TALLY_NOTE, "sampling_cpu_ns", spent.sampling_ns);
+
+    /* The stub of a window after a start or a clock step says little about the cost. */
+    if (spent.elapsed_ns < settings->history.window_ms * NS_PER_MS / 2)
+        return;
+    service->cost = (struct cost){(double)spent.sampling_ns / (double)spent.elapsed_ns,
+                                  (double)spent.process_ns / (double)spent.elapsed_ns};
+    if (service->resume_ms || !governor_update(&service->governor, service->cost, settings->budget))
+        return;
+    sampler_set_scale(service->sampler, service->governor.scale);
+    log_info("rates are now %.0f%% of those set; sampling took %.3f%% of a CPU, the daemon %.2f%%",
+             100 * service->governor.scale, 100 * service->cost.sampling,
+             100 * service->cost.daemon);
+}
+
+static int close_window(struct service *service, struct instant now)
+{
+    int64_t window_ms = service->settings->history.window_ms;
+    service->window_end_ms = schedule_window_end(now, window_ms);
+    /* First, so that a daemon that has lost its lock writes no more. */
+    TRY(listener_maintain(service->listener));
+    service_check_writes(service);
+    sampler_account(service->sampler);
+    govern(service);
+    aggregator_close_window(service->pipeline.aggregator, schedule_snap(now, window_ms));
+    return 0;
+}
+
+/* Does what is due, and returns the time until more will be. */
+static int run_timers(struct service *service)
+{
+    struct instant now = instant_now();
+    if (now.monotonic_ms >= service->window_end_ms)
+        TRY(close_window(service, now));
+    int64_t next_ms = service->window_end_ms;
+
+    if (service->resume_ms && now.monotonic_ms >= service->resume_ms)
+        service_resume(service);
+    if (service->resume_ms)
+        next_ms = MIN(next_ms, service->resume_ms);
+
+    if (service->watchdog_interval_ms) {
+        /* Early if the loop is awake anyway, which saves a wake-up. */
+        if (now.monotonic_ms >= service->watchdog_ms - service->watchdog_interval_ms / 2) {
+            sd_notify(0, "WATCHDOG=1");
+            service->watchdog_ms = now.monotonic_ms + service->watchdog_interval_ms;
+        }
+        next_ms = MIN(next_ms, service->watchdog_ms);
+    }
+    int64_t wait_ms = next_ms - clock_monotonic_ms();
+    return (int)MAX(wait_ms, 0);
+}
+
+int service_run(struct service *service)
+{
+    if (!service->sampler)
+        return fail(EIO, "the old settings no longer work either: %s", service->reload_error);
+    for (;;) {
+        int timer_ms = run_timers(service);
+        TRY(timer_ms);
+        struct pollfd fds[POLL_LISTENER + LISTENER_POLL_FDS] = {
+            [POLL_SIGNALS] = {service->signals, POLLIN},
+            [POLL_SAMPLER] = {sampler_fd(service->sampler), POLLIN},
+        };
+        int listener_ms = listener_prepare(service->listener, fds + POLL_LISTENER);
+        int sampler_ms = sampler_timeout_ms(service->sampler);
+        if (poll(fds, ARRAY_SIZE(fds), MIN(timer_ms, MIN(listener_ms, sampler_ms))) < 0 &&
+            errno != EINTR)
+            return fail_errno("cannot wait for samples: %m");
+        sampler_step(service->sampler);
+        listener_serve(service->listener, fds + POLL_LISTENER, service_answer, service);
+
+        struct signalfd_siginfo caught;
+        if (fds[POLL_SIGNALS].revents && read(service->signals, &caught, sizeof(caught)) > 0) {
+            bool reload = caught.ssi_signo == SIGHUP;
+            sd_notify(0, reload ? "RELOADING=1" : "STOPPING=1");
+            return reload ? SERVICE_RELOAD : SERVICE_STOP;
+        }
+    }
+}
+
+int service_finish(struct service *service)
+{
+    if (service->sampler)
+        sampler_stop(service->sampler, LAST_SYMBOLS_MS);
+    return aggregator_finish(service->pipeline.aggregator, instant_now());
+}
+
+int service_reconfigure(struct service *service, const struct service_settings *settings)
+{
+    struct sampler *sampler = NULL;
+    TRY(sampler_create(service->host, &settings->sampler, &sampler));
+    sampler_stop(service->sampler, LAST_SYMBOLS_MS);
+    sampler_destroy(TAKE_PTR(service->sampler));
+    int result = start_sampler(service, sampler);
+    if (result < 0) {
+        _cleanup_free_ char *cause = xstrdup(error_message());
+        TRY(sampler_create(service->host, &service->settings->sampler, &sampler));
+        TRY(start_sampler(service, sampler));
+        return fail(-result, "%s", cause);
+    }
+    service->settings = settings;
+    locator_reconfigure(service->pipeline.locator, &settings->locator);
+    aggregator_set_history(service->pipeline.aggregator, &settings->history);
+    int64_t window_end_ms = schedule_window_end(instant_now(), settings->history.window_ms);
+    service->window_end_ms = MIN(service->window_end_ms, window_end_ms);
+    return 0;
+}
+
+void service_reloaded(struct service *service, int result)
+{
+    snprintf(service->reload_error, sizeof(service->reload_error), "%s",
+             result < 0 ? error_message() : "");
+    if (result < 0)
+        log_error("keeping the old settings: %s", service->reload_error);
+    else
+        log_info("settings reloaded");
+    sd_notify(0, "READY=1");
+}

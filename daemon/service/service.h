@@ -1,0 +1,37 @@
+/* The daemon: samples, closes windows, holds its cost down and answers clients, on one thread. */
+#pragma once
+
+#include "daemon/service/governor.h"
+#include "daemon/sources/sampler.h"
+
+struct service;
+
+struct service_settings {
+    struct sampler_options sampler;
+    struct locator_options locator;
+    struct history_policy history;
+    struct cost budget;
+    int64_t interrupt_ns;
+};
+
+enum service_event {
+    SERVICE_STOP,
+    SERVICE_RELOAD,
+};
+
+/* Starts sampling. The path and the settings are borrowed. Takes over SIGHUP, SIGINT and SIGTERM.
+ */
+int service_create(const char *db_path, const struct service_settings *settings,
+                   struct service **out);
+void service_destroy(struct service *service);
+DEFINE_CLEANUP(struct service *, service_destroy)
+
+/* Runs until a signal asks for something, and returns that service_event. */
+int service_run(struct service *service);
+/* Writes what is left. */
+int service_finish(struct service *service);
+
+/* On success the old settings are no longer used; on failure they stay in force. */
+int service_reconfigure(struct service *service, const struct service_settings *settings);
+/* Ends a reload. A negative result comes with the error message, which `status` then shows. */
+void service_reloaded(struct service *service, int result);

@@ -1,0 +1,13 @@
+-- The builds whose symbols would name the most samples.
+SELECT b.image,
+       b.build_id AS build,
+       f.unnamed AS cause,
+       sum(f.samples) AS samples,
+       -- Of all stored samples.
+       100.0 * sum(f.samples) / (SELECT sum(samples) FROM status_functions) AS share_pct
+FROM status_functions f
+JOIN builds b ON b.id = f.build_id
+WHERE f.unnamed IS NOT NULL AND b.build_id <> ''
+GROUP BY b.image, b.build_id, f.unnamed
+ORDER BY 4 DESC, 1
+LIMIT 10
