@@ -1,0 +1,128 @@
+"""What `record` measures, on cpu-clock and software events."""
+import os
+import re
+import signal
+
+import pytest
+
+from tests.recording import recording, samples_by, tallied
+from tests.support import (STALLSCOPE, WORKLOADS, background, compile_c, needs_root, query, report,
+                           run, scalar, stallscope, wait_for)
+
+pytestmark = needs_root
+TIME = ("--source", "time")
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return compile_c(WORKLOADS / "time_split.c", tmp_path_factory.mktemp("bin") / "time_split",
+                     "-fno-ipa-cp", "-fno-optimize-sibling-calls")
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "test.db"
+
+
+def test_shares_agree_with_the_truth_and_with_perf(program, db, tmp_path):
+    data = tmp_path / "perf.data"
+    result = run("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 991, "-o", data, "--",
+                 STALLSCOPE, "record", *TIME, "--db", db, "--", program, "split", 3000)
+    truth = dict(zip(("sixty", "thirty", "ten"), map(int, result.stdout.split())))
+    listing = run("perf", "report", "-i", data, "--stdio", "--comms", "time_split", "--sort", "sym",
+                  "--percentage", "relative").stdout
+    perf = {name: float(share) for share, name in re.findall(r"([\d.]+)% +\[.\] (\w+)", listing)}
+    ours = {row["function"]: row for row in report(db, "hot")}
+    for name, nominal in (("sixty", 60), ("thirty", 30), ("ten", 10)):
+        assert ours[name]["share_pct"] == pytest.approx(nominal, abs=3)
+        assert ours[name]["share_pct"] == pytest.approx(100 * truth[name] / 3e9, abs=3)
+        assert ours[name]["share_pct"] == pytest.approx(perf[name], abs=3)
+        assert ours[name]["cpu_seconds"] == pytest.approx(truth[name] / 1e9, abs=0.15)
+    assert "sixty" in result.stderr, "the closing report stays out of the command's stdout"
+
+
+def test_rates_ten_times_apart_give_equal_shares(program, db):
+    for function, rate in (("sixty", 99), ("thirty", 990)):
+        result = stallscope("record", *TIME, "-F", rate, "--db", db, "--", program, function, 2000)
+    rows = {row["function"]: row for row in report(db, "hot")}
+    assert rows["thirty"]["samples"] > 7 * rows["sixty"]["samples"]
+    assert rows["sixty"]["share_pct"] == pytest.approx(50, abs=6)
+    assert rows["thirty"]["share_pct"] == pytest.approx(50, abs=6)
+    assert "thirty" in result.stderr and "sixty" not in result.stderr, "it reports its own run"
+
+
+def test_page_faults_find_the_function_that_faults(program, db):
+    stallscope("record", "-q", "-e", "page-faults", "--db", db, "--", program, "faults", 500)
+    first = report(db, "hot", "--event", "page-faults")[0]
+    assert (first["function"], first["cpu_seconds"]) == ("touch_pages", None)
+    assert first["share_pct"] > 90
+
+
+def test_call_chains_span_user_and_kernel_unless_switched_off(program, db, tmp_path):
+    stallscope("record", "-q", *TIME, "--db", db, "--", program, "faults", 300)
+    assert scalar(db, "SELECT sum(samples) FROM stack_samples "
+                      "WHERE stack GLOB '*touch_pages;*handle_mm_fault*'") > 10
+    bare = tmp_path / "bare.db"
+    stallscope("record", "-q", *TIME, "--no-stacks", "--db", bare, "--", program, "sixty", 100)
+    assert samples_by(bare, "function")["sixty"] > 50
+    assert scalar(bare, "SELECT count(*) FROM stacks") == 0
+
+
+def test_the_host_is_sampled_on_every_cpu_without_idle(program, db):
+    cpus = sorted(os.sched_getaffinity(0))[:4]
+    with recording(db, *TIME):
+        pids = []
+        for cpu in cpus:
+            with background("taskset", "-c", cpu, program, "sixty", 200) as process:
+                process.wait()
+                pids.append(process.pid)
+    by_pid = samples_by(db, "pid")
+    assert all(by_pid[pid] > 100 for pid in pids) and 0 not in by_pid
+    (row,) = query(db, "SELECT * FROM accounting WHERE source = 'time'")
+    assert row["taken"] == row["stored"] + row["filtered"] and row["lost"] == 0
+    assert row["stored"] == sum(by_pid.values())
+    assert row["taken"] <= row["expected"] + 2 * os.cpu_count()
+
+
+def test_a_full_ring_is_counted(program, db):
+    with recording(db, *TIME) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        run("taskset", "-c", min(os.sched_getaffinity(0)), program, "deep", 1500)
+        recorder.send_signal(signal.SIGCONT)
+    lost, kept = tallied(db, "lost", "ring_full"), samples_by(db, "comm")["time_split"]
+    assert lost > 100 and kept > 100 and lost + kept > 1200
+    (row,) = query(db, "SELECT * FROM accounting WHERE source = 'time'")
+    assert row["taken"] == row["stored"] + row["filtered"] + lost
+
+
+def test_a_program_whose_mappings_were_lost_is_named_again(program, db):
+    def cpu_ticks():
+        return int(open(f"/proc/{flood.pid}/stat").read().split()[13])
+
+    cpu = min(os.sched_getaffinity(0))
+    with recording(db, *TIME) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        with background("taskset", "-c", cpu, program, "flood", 60000) as flood:
+            wait_for(lambda: b"sixty" in open(f"/proc/{flood.pid}/cmdline", "rb").read())
+            recorder.send_signal(signal.SIGCONT)
+            ticks = cpu_ticks()
+            wait_for(lambda: cpu_ticks() > ticks + 150)
+    assert tallied(db, "note", "lost_process_records") > 10000
+    assert samples_by(db, "function")["sixty"] > 500
+
+
+@pytest.mark.slow
+def test_a_minute_at_999_hz_stays_small_and_loses_nothing(program, db):
+    with (background(program, "split", 600000),
+          background(STALLSCOPE, "record", "-F", 999, "-d", "60s", "--db", db) as recorder):
+        def peak_kib():
+            status = open(f"/proc/{recorder.pid}/status").read()
+            return [int(kib) for kib in re.findall(r"VmHWM:\s+(\d+)", status)]
+
+        peaks = []
+        wait_for(lambda: peaks.extend(peak_kib()) or recorder.poll() is not None, 120)
+    (row,) = query(db, "SELECT * FROM accounting WHERE source = 'time'")
+    print(f"peak {max(peaks) / 1024:.1f} MiB resident; {row}")
+    assert recorder.returncode == 0 and max(peaks) < 40 * 1024
+    assert row["stored"] > 10000 and row["lost"] == 0
+    assert tallied(db, "note", "lost_process_records") == 0

@@ -1,0 +1,38 @@
+"""Runs `record` beside a test."""
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tests.support import STALLSCOPE, background, query, wait_for
+
+
+def is_sampling(process: subprocess.Popen[Any]) -> bool:
+    """It polls its target, its signals and the sampler only once all is switched on."""
+    assert process.poll() is None, "record ended early"
+    call = Path(f"/proc/{process.pid}/syscall").read_text().split()
+    poll_of_three = {"x86_64": "7", "aarch64": "73"}[os.uname().machine], "0x3"
+    return len(call) > 2 and (call[0], call[2]) == poll_of_three
+
+
+@contextlib.contextmanager
+def recording(db: Path, *arguments: object, **options: Any) -> Iterator[subprocess.Popen[Any]]:
+    """Samples while the block runs, and is then stopped as by Ctrl-C."""
+    with background(STALLSCOPE, "record", "-q", "--db", db, *arguments, **options) as process:
+        wait_for(lambda: is_sampling(process))
+        yield process
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+
+
+def samples_by(db: Path, column: str) -> dict[Any, int]:
+    rows = query(db, f"SELECT {column} AS key, sum(samples) AS n FROM event_samples GROUP BY 1")
+    return {row["key"]: row["n"] for row in rows}
+
+
+def tallied(db: Path, kind: str, cause: str) -> int:
+    sql = "SELECT total(value) AS n FROM tallies WHERE kind = ? AND cause = ?"
+    return int(query(db, sql, kind, cause)[0]["n"])

@@ -1,0 +1,44 @@
+#include <sys/resource.h>
+
+#include "daemon/sources/state.h"
+#include "tests/unit/unit.h"
+
+/* The bytes that the rings lock, for a host with every source at its default rate. */
+static size_t locked_bytes(const char *online, const char *possible, bool daemon)
+{
+    static struct host host;
+    struct plan plan = {.host = &host, .daemon = daemon};
+    struct sampler sampler = {.host = &host, .plan = &plan};
+    CHECK_OK(cpu_mask_parse(online, &host.online));
+    CHECK_OK(cpu_mask_parse(possible, &host.possible));
+    for (enum source source = SOURCE_TIME; source <= SOURCE_LBR; source++)
+        vec_push(&plan.events,
+                 (struct planned_event){
+                     .rate = request_rate(&(struct sampling_request){.daemon = daemon}, source),
+                     .branch_depth = source == SOURCE_LBR ? 16 : 0});
+    cpus_size_rings(&sampler);
+    vec_free(&plan.events);
+    size_t cpus = cpu_mask_count(&host.online);
+    CHECK(sampler.programs.slots >= cpus);
+    return sampler.programs.slots * sampler.programs.ring_size + cpus * sampler.process_ring_size;
+}
+
+TEST(rings_stay_modest_on_large_and_on_sparse_hosts)
+{
+    CHECK(locked_bytes("0-191", "0-191", true) <= 40 << 20);
+    CHECK(locked_bytes("0-191", "0-191", false) <= 80 << 20);
+    CHECK(locked_bytes("1,4-5", "0-127", true) <= 5 << 20);
+}
+
+TEST(rings_of_256_cpus_get_their_descriptors)
+{
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    const rlim_t needed = 256 * (1 + 4 * 2); /* the process ring; an event and its link a source */
+    if (limit.rlim_max < needed)
+        unit_skip("the hard limit on descriptors is too low");
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, limit.rlim_max}) == 0);
+    locked_bytes("0-255", "0-255", true);
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    CHECK(limit.rlim_cur >= needed);
+}
