@@ -12,7 +12,7 @@ static bool read_group(const struct open_group *group, struct group_reading *rea
  * their running times add up, while each of them is enabled throughout.
  */
 static void add_site(struct counter_site *site, const struct plan *plan, size_t first, size_t count,
-                     struct counter_delta *totals)
+                     bool whole_cpu, struct counter_delta *totals)
 {
     const struct planned_group *planned = &plan->groups.items[first];
     uint64_t counts[MAX_GROUP_SIZE] = {0};
@@ -21,8 +21,13 @@ static void add_site(struct counter_site *site, const struct plan *plan, size_t 
     for (struct open_group *group = site->groups + first; group < site->groups + first + count;
          group++) {
         struct group_reading now;
-        if (!read_group(group, &now))
+        if (!read_group(group, &now)) {
+            site->dead |= group->size && site->cpu >= 0; /* going offline breaks groups up */
             continue;
+        }
+        /* Nothing else stops the time of an enabled event that counts a whole CPU. */
+        site->dead |= whole_cpu && group->on && planned->turn < 0 && now.enabled_ns &&
+                      now.enabled_ns == group->last.enabled_ns;
         if (site->clock.size && planned->turn >= 0)
             now.enabled_ns = site->clock.last.enabled_ns;
         /* A group that has had no turn keeps its time for the window in which it has one. */
@@ -48,11 +53,15 @@ static void add_site(struct counter_site *site, const struct plan *plan, size_t 
     }
 }
 
-void counter_scope_read(struct counter_scope *scope, const struct plan *plan,
+bool counter_scope_read(struct counter_scope *scope, const struct plan *plan,
                         struct aggregator *aggregator)
 {
-    vec_for_each(site, &scope->sites)
-        read_group(&site->clock, &site->clock.last);
+    bool whole_cpu = !scope->threads && scope->cgroup_fd < 0;
+    vec_for_each(site, &scope->sites) {
+        uint64_t before_ns = site->clock.last.enabled_ns;
+        if (read_group(&site->clock, &site->clock.last))
+            site->dead |= whole_cpu && site->clock.on && site->clock.last.enabled_ns == before_ns;
+    }
     for (size_t first = 0, count; first < plan->groups.count; first += count) {
         count = 1;
         while (scope->threads && first + count < plan->groups.count &&
@@ -60,7 +69,7 @@ void counter_scope_read(struct counter_scope *scope, const struct plan *plan,
             count++;
         struct counter_delta totals[MAX_GROUP_SIZE] = {0};
         vec_for_each(site, &scope->sites)
-            add_site(site, plan, first, count, totals);
+            add_site(site, plan, first, count, whole_cpu, totals);
         const struct planned_group *group = &plan->groups.items[first];
         for (size_t i = 0; i < group->counters.count && totals[i].running_ns; i++) {
             struct stream_info stream = group->counters.items[i].stream;
@@ -69,4 +78,8 @@ void counter_scope_read(struct counter_scope *scope, const struct plan *plan,
             aggregator_count(aggregator, aggregator_stream(aggregator, &stream), &totals[i]);
         }
     }
+    vec_for_each(site, &scope->sites)
+        if (site->dead)
+            return true;
+    return false;
 }

@@ -19,6 +19,7 @@ static void close_group(struct open_group *group)
 
 static void close_site(struct counter_site *site, const struct plan *plan)
 {
+    site->dead = false;
     close_group(&site->clock);
     for (size_t i = 0; i < plan->groups.count; i++)
         close_group(&site->groups[i]);
@@ -51,6 +52,17 @@ static int open_counter(const struct counter_scope *scope, const struct counter_
     return fd;
 }
 
+static int explain(const struct counter_scope *scope, const struct plan *plan, const char *name,
+                   const struct perf_event_attr *attr, int error)
+{
+    /* A software event always exists, so it is the cgroup that the kernel did not find. */
+    if (error == -ENOENT && scope->cgroup_fd >= 0 && attr->type == PERF_TYPE_SOFTWARE)
+        return fail(ENOENT, "cannot count in this cgroup: its perf_event controller is off; "
+                            "unmount any version 1 perf_event hierarchy, and enable some "
+                            "controller in the root's cgroup.subtree_control");
+    return explain_failure(plan->host, name, attr, error);
+}
+
 static int open_group(const struct counter_scope *scope, const struct counter_site *site,
                       const struct plan *plan, size_t index)
 {
@@ -60,7 +72,7 @@ static int open_group(const struct counter_scope *scope, const struct counter_si
         int result = open_counter(scope, site, counter->attr, group);
         if (result < 0) {
             close_group(group);
-            return explain_failure(plan->host, counter->stream.event, &counter->attr, result);
+            return explain(scope, plan, counter->stream.event, &counter->attr, result);
         }
     }
     group->on = scope->before_exec; /* the exec will enable it */
@@ -82,7 +94,7 @@ static int open_site(struct counter_scope *scope, struct counter_site *site,
         if (!scope->threads && !site->clock.size && planned->turn >= 0) {
             result = open_counter(scope, site, clock, &site->clock);
             if (result < 0)
-                explain_failure(plan->host, "the counters", &clock, result);
+                explain(scope, plan, "the counters", &clock, result);
         }
         if (result >= 0)
             result = open_group(scope, site, plan, i);
@@ -111,7 +123,7 @@ int counter_scope_open_cpus(struct counter_scope *scope, const struct plan *plan
 {
     /* The kernel never revives the events of a CPU that went offline. */
     vec_for_each(site, &scope->sites) {
-        if (!cpu_mask_has(&plan->host->online, site->cpu))
+        if (site->dead || !cpu_mask_has(&plan->host->online, site->cpu))
             close_site(site, plan);
         /* It moves those of a shared unit to another CPU, which gets its own below. */
         for (size_t i = 0; i < plan->groups.count; i++)

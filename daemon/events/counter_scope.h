@@ -22,6 +22,7 @@ struct open_group {
 struct counter_site {
     int cpu; /* -1 for a thread */
     int tid;
+    bool dead; /* its CPU was offline, perhaps too briefly for anyone to notice */
     /* Always on, so that it times the scope even while a group waits for its turn. */
     struct open_group clock;
     struct open_group *groups; /* by the plan's index */
@@ -41,7 +42,8 @@ void counter_scope_close(struct counter_scope *scope, const struct plan *plan);
 /* Opens what is not open yet, disabled. Fails if a group that was asked for by name does not. */
 int counter_scope_open_cpus(struct counter_scope *scope, const struct plan *plan);
 int counter_scope_open_threads(struct counter_scope *scope, const struct plan *plan, pid_t pid);
-void counter_scope_read(struct counter_scope *scope, const struct plan *plan,
+/* Returns whether it found a dead site, which counter_scope_open_cpus() replaces. */
+bool counter_scope_read(struct counter_scope *scope, const struct plan *plan,
                         struct aggregator *aggregator);
 /* The folder of a cgroup, or a negative errno. */
 int cgroup_open(const struct host *host, const char *path);

@@ -163,13 +163,24 @@ void counter_set_tick(struct counter_set *set)
     apply_turn(set);
 }
 
+static void reopen_cpus(struct counter_set *set)
+{
+    vec_for_each(scope, &set->scopes)
+        if (scope->sites.count && !scope->threads && counter_scope_open_cpus(scope, set->plan) < 0)
+            log_warning("%s", error_message());
+    apply_turn(set);
+}
+
 void counter_set_read(struct counter_set *set)
 {
+    bool found_dead = false;
     vec_for_each(scope, &set->scopes) {
-        counter_scope_read(scope, set->plan, set->aggregator);
+        found_dead |= counter_scope_read(scope, set->plan, set->aggregator);
         if (scope != set->scopes.items)
             follow_cgroup(set, scope);
     }
+    if (found_dead)
+        reopen_cpus(set);
 }
 
 void counter_set_pause(struct counter_set *set)
@@ -187,8 +198,5 @@ void counter_set_resume(struct counter_set *set)
 void counter_set_refresh(struct counter_set *set)
 {
     counter_set_read(set);
-    vec_for_each(scope, &set->scopes)
-        if (scope->sites.count && !scope->threads && counter_scope_open_cpus(scope, set->plan) < 0)
-            log_warning("%s", error_message());
-    apply_turn(set);
+    reopen_cpus(set);
 }
