@@ -94,7 +94,7 @@ static char *perf_cache_dir(void)
     return dir ? xstrdup(dir) : xasprintf("%s/.debug", getenv("HOME") ?: "");
 }
 
-static void index_file(struct symbol_search *search, const char *path)
+void symbol_search_add_file(struct symbol_search *search, const char *path)
 {
     _cleanup_close_ int fd = path_open_regular(-1, path);
     char magic[SELFMAG];
@@ -107,15 +107,15 @@ static void index_file(struct symbol_search *search, const char *path)
 static void try_every_file(struct wish *wish)
 {
     struct symbol_search *search = wish->search;
-    if (wish->fd >= 0 || search->quick || !search->dirs || !*search->dirs)
+    if (wish->fd >= 0 || search->quick)
         return;
-    if (!search->indexed) {
+    if (!search->indexed && search->dirs && *search->dirs) {
         search->indexed = true;
         FTS *walk =
             fts_open((char **)search->dirs, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
         for (FTSENT *entry; walk && (entry = fts_read(walk));)
             if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
-                index_file(search, entry->fts_path);
+                symbol_search_add_file(search, entry->fts_path);
         if (walk)
             fts_close(walk);
     }

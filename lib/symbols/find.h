@@ -28,6 +28,8 @@ struct symbol_search {
 };
 
 void symbol_search_deinit(struct symbol_search *search);
+/* One more file to consider, such as a download. */
+void symbol_search_add_file(struct symbol_search *search, const char *path);
 
 /*
  * Opens a file of this build that has all the IDENTITY_ flags in `needs`, or returns -ENOENT.

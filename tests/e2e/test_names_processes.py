@@ -1,0 +1,180 @@
+"""Processes and files that come and go while they are sampled."""
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.naming import (ask, assert_mostly, build_spin, names, names_of, record, recording,
+                          stacks, waiting)
+from tests.support import STALLSCOPE, needs_root, query, run, wait_for
+
+pytestmark = needs_root
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spin")
+    for name in ("one", "two"):
+        build_spin(folder / name, f"spin_{name}", "-no-pie")
+        build_spin(folder / f"lib{name}.so", f"spin_{name}", "-shared", "-fPIC")
+    return folder
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "names.db"
+
+
+def test_short_lives(built, db):
+    record(db, "sh", "-c", f"for i in $(seq 500); do {built}/one spin 20; done")
+    found = names(db, "NOT b.kernel AND o.comm = 'one'")
+    unnamed = sum(count for name, count in found.items() if ":?" in name and ":?stripped" not in name)
+    assert found.total() > 5000 and unnamed <= 0.001 * found.total(), found
+    # The rest of its user time is the dynamic linker's.
+    own = sum(count for name, count in found.items() if not name.startswith(("ld-", "libc.")))
+    assert found["one:spin_one"] >= 0.99 * own, found
+
+
+def test_libraries_at_one_address(built, db):
+    output = record(db, built / "one", "dl", built / "libone.so", "spin_one", 150,
+                    "dl", built / "libtwo.so", "spin_two", 150)
+    first, second = output.split()
+    assert first == second
+    assert_mostly(names(db), "libone.so:spin_one", "libtwo.so:spin_two")
+
+
+def test_exec_at_the_same_address(built, db):
+    record(db, built / "one", "spin", 150, "exec", built / "two", "spin", 150)
+    assert_mostly(names(db), "one:spin_one", "two:spin_two")
+    assert not names(db, "o.comm = 'two' AND s.image = 'one'")
+    assert not names(db, "o.comm = 'one' AND s.image = 'two'")
+
+
+def test_main_thread_gone(built, db):
+    with waiting(built / "one", "thread", "ready", "spin", 200, "ready") as process:
+        wait_for(lambda: not Path(f"/proc/{process.pid}/maps").read_text())
+        with recording(db):
+            ask(process)
+    assert_mostly(names_of(db, process.pid), "one:spin_one")
+
+
+@pytest.mark.parametrize("fate", ["replaced", "unlinked"])
+def test_file_is_no_longer_at_its_path(built, db, tmp_path, fate):
+    program, library = (Path(shutil.copy(built / name, tmp_path)) for name in ("one", "libone.so"))
+    with waiting("env", f"LD_PRELOAD={library}", program, "ready", "spin", 150,
+                 "dl", library, "spin_one", 150, "ready") as process:
+        for path in (program, library):
+            if fate == "replaced":
+                os.rename(shutil.copy(built / path.name.replace("one", "two"), tmp_path), path)
+            else:
+                path.unlink()
+        with recording(db, "-p", process.pid):
+            ask(process)
+    assert_mostly(names(db), "one:spin_one", "libone.so:spin_one")
+
+
+def test_program_in_a_memfd(built, db):
+    with recording(db) as recorder, \
+            waiting(built / "one", "memfd", built / "two", "spin", 200, "ready") as process:
+        recorder.terminate()
+        recorder.wait()
+    assert_mostly(names_of(db, process.pid), "memfd:program:spin_two")
+
+
+def test_containers(built, db, tmp_path):
+    for folder in ("lower", "upper", "work", "merged", "jail"):
+        (tmp_path / folder).mkdir()
+    build_spin(tmp_path / "lower/app", "in_overlay")
+    build_spin(tmp_path / "jail/app", "in_jail", "-static", "-DSTATIC")
+    shutil.copy(built / "one", tmp_path / "app")
+    scripts = {
+        "spin_one": "exec ./app",
+        "spin_two": f"mount --bind {built}/two app && exec ./app",
+        "in_overlay": "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work merged"
+                      " && exec merged/app",
+        "in_jail": "exec chroot jail /app",
+    }
+
+    def start(script):
+        return waiting("unshare", "-m", "sh", "-c", f"cd {tmp_path} && {script} spin 150 ready")
+
+    with recording(db) as recorder, start(scripts["spin_one"]) as a, \
+            start(scripts["spin_two"]) as b, start(scripts["in_overlay"]) as c, \
+            start(scripts["in_jail"]) as d:
+        recorder.terminate()
+        recorder.wait()
+    for function, process in zip(scripts, (a, b, c, d)):
+        assert_mostly(names_of(db, process.pid), f"app:{function}")
+
+
+def test_cgroups_old_new_and_removed(built, db):
+    mounts = run("findmnt", "-n", "-t", "cgroup2", "-o", "TARGET", status=None).stdout.split()
+    if not mounts or not os.access(mounts[0], os.W_OK):
+        pytest.skip("needs a writable cgroup2 mount")
+    top = Path(mounts[0]) / f"names{os.getpid()}.slice"
+    old, new = top / "shop.service", top / f"docker-{'5e' * 32}.scope"
+
+    def spin_in(cgroup):
+        run("sh", "-c", f"echo $$ >{cgroup}/cgroup.procs && exec {built}/one spin 100")
+
+    old.mkdir(parents=True)
+    try:
+        with recording(db):
+            spin_in(old)
+            new.mkdir()
+            spin_in(new)
+            new.rmdir()
+    finally:
+        for cgroup in (new, old, top):
+            if cgroup.exists():
+                cgroup.rmdir()
+    owners = query(db, "SELECT DISTINCT service, unit, cgroup FROM owners"
+                       " WHERE comm = 'one' AND cgroup LIKE ? ORDER BY 1", f"%/{top.name}/%")
+    assert [(row["service"], row["unit"], Path(row["cgroup"]).name) for row in owners] == [
+        ("docker/one", "docker:5e5e5e5e5e5e", new.name), ("shop", "shop.service", old.name)]
+
+
+def test_profiler_in_a_pid_namespace(built, db):
+    result = run("unshare", "-pf", "--mount-proc", STALLSCOPE, "record", "-q", "--db", db,
+                 "--source", "time", "--", "sh", "-c", f"echo $$; exec {built}/one spin 200",
+                 status=None)
+    if result.returncode:
+        assert "pid namespace" in result.stderr.lower()
+    else:
+        assert_mostly(names_of(db, int(result.stdout)), "one:spin_one")
+
+
+@pytest.mark.parametrize("way", ["mremap", "mmap"])
+@pytest.mark.parametrize("when", ["before", "while"])
+def test_text_in_anonymous_memory(db, tmp_path, way, when):
+    program = build_spin(tmp_path / "moved", "spin_moved", "-fuse-ld=lld")
+    if when == "while":
+        record(db, program, way, "spin", 150)
+    else:
+        with waiting(program, way, "ready", "spin", 150, "ready") as process:
+            assert any(line.split()[1:] == ["r-xp", "00000000", "00:00", "0"]
+                       for line in open(f"/proc/{process.pid}/maps"))
+            with recording(db, "-p", process.pid):
+                ask(process)
+    assert_mostly(names(db), "moved:spin_moved")
+
+
+def test_vdso(built, db):
+    record(db, built / "one", "clock", 300)
+    found = names(db, "s.image = '[vdso]'")
+    named = sum(count for name, count in found.items() if "clock_gettime" in name)
+    assert found.total() > 20 and named >= 0.9 * found.total(), found
+
+
+@pytest.mark.parametrize("pointers", [True, False])
+def test_frame_pointers(db, tmp_path, pointers):
+    flags = [] if pointers else ["-fomit-frame-pointer"]
+    record(db, build_spin(tmp_path / "spin", "leaf", *flags), "spin", 200)
+    assert_mostly(names(db), "spin:leaf")
+    found = {stack: count for stack, count in stacks(db).items() if stack.endswith(";leaf")}
+    commonest = max(found, key=lambda stack: found[stack])
+    if pointers:
+        assert commonest.endswith("main;run_steps;leaf") and "[cut]" not in commonest
+    else:
+        assert all(stack.startswith("[cut];") for stack in found)

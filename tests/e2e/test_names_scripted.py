@@ -1,0 +1,162 @@
+"""Stacks, branches, data and time, from samples whose every address the test chooses."""
+from collections import Counter
+
+import pytest
+
+from tests.naming import Loaded, locate, names, stacks
+from tests.support import compile_c, query
+
+SOURCE = """
+int counter = 1; long zeroed[4096]; const char greeting[64] = "hello";
+#define FUNCTION(name) void name(void) { __asm__(".skip 256"); }
+FUNCTION(FIRST) FUNCTION(second) FUNCTION(third)
+int main(void) { __asm__(".skip 256"); }
+"""
+KERNEL = 0xffffffff81000000
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("programs")
+    (folder / "app.c").write_text(SOURCE)
+
+    def build(name, first, *flags):
+        return compile_c(folder / "app.c", folder / name, "-O0", f"-DFIRST={first}", *flags)
+
+    return (Loaded(build("app", "first", "-no-pie")), Loaded(build("old", "former", "-no-pie")),
+            Loaded(build("lib.so", "shared", "-shared", "-fPIC", "-fuse-ld=lld"), 0x7f00_0000_0000))
+
+
+@pytest.fixture
+def app(programs):
+    return programs[0]
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "names.db"
+
+
+def chain(*addresses, kind="u"):
+    return " ".join(f"{kind}={address}" for address in addresses)
+
+
+def branches(*entries):
+    return " ".join("b=" + ",".join(map(str, entry)) for entry in entries)
+
+
+def dropped(db):
+    return {row["cause"]: row["value"]
+            for row in query(db, "SELECT cause, value FROM tallies WHERE kind = 'dropped'")}
+
+
+def pairs(db, table):
+    return {(row["from_offset"], row["to_offset"]) for row in query(db, f"SELECT * FROM {table}")}
+
+
+def offsets(program, *spans):
+    shift = program.offset - program.address - program.bias
+    return {(start + shift, end + shift) for start, end in spans}
+
+
+def test_late_samples_see_what_was_there_at_their_time(db, programs):
+    app, old, _ = programs
+    ip = app["first"] + 4
+    assert old["former"] == app["first"]
+    locate(db, "exec 7 old", old.mmap(7), "at 100", "fork 8 7", "at 200", "exec 7 app", app.mmap(7),
+           "at 300", "exit 7", "at 400", "fork 7 1", "at 500", app.mmap(8),
+           *(f"at {time}\nsample {pid} {ip}"
+             for time, pid in [(450, 7), (250, 7), (50, 7), (550, 8), (450, 8)]))
+    assert names(db, "o.pid = 7") == {"old:former": 1, "app:first": 1, "[unknown]:?no_mapping": 1}
+    assert names(db, "o.pid = 8") == {"old:former": 1, "app:first": 1}
+    assert names(db, "o.comm = 'app'") == {"app:first": 1}
+
+
+def test_stacks(db, app):
+    first, second, third, main = (app[name] for name in ("first", "second", "third", "main"))
+    cases = {
+        f"{first} {chain(first, second + 9, main + 9)}": "main;second;first",
+        # A call as the last instruction of `second` returns to the first byte of `third`.
+        f"{first + 1} {chain(first + 1, third, main + 9, 1, main + 9)}": "main;second;first",
+        f"{first} {chain(first, second + 9, 0x1234, main + 9)}": "[cut];second;first",
+        f"{first} {chain(first, main + 9)} limit": "[cut];main;first",
+        # IBS: the interrupt landed later in the function, in its callee, and in its successor.
+        f"{second} {chain(second + 40, main + 9)}": "main;second",
+        f"{second} {chain(first + 4, second + 9, main + 9)}": "main;second",
+        f"{second} {chain(third + 4, main + 9)}": "main;second",
+        f"{KERNEL + 1} {chain(KERNEL + 1, KERNEL + 0x101, kind='k')} {chain(third, main + 9)}":
+            "main;third;bpf_outer;bpf_inner",
+        f"{KERNEL + 1} {chain(KERNEL + 1, KERNEL + 0x101, kind='k')}": "bpf_outer;bpf_inner",
+    }
+    locate(db, app.mmap(7), f"ksymbol {KERNEL} 256 bpf_inner", f"ksymbol {KERNEL + 256} 9 bpf_outer",
+           *(f"sample 7 {sample}" for sample in cases))
+    assert stacks(db) == Counter(cases.values())
+
+
+def test_bogus_branch_records(db, programs):
+    app, _, library = programs
+    first, second, shared = app["first"], app["second"], library["shared"]
+    entries = [(first + 30, first + 90), (first + 70, first + 80, "wrong"), (first + 50, first + 10),
+               (second + 20, first + 60), (shared + 9, first + 4), (second + 2, second + 8)]
+    locate(db, app.mmap(7), library.mmap(7), f"sample 7 {first + 95} {branches(*entries)}")
+    assert dropped(db) == {"wrong_path": 1, "range_backwards": 1, "range_across_functions": 1,
+                           "range_across_images": 1}
+    assert pairs(db, "range_sums") == offsets(app, (first + 10, first + 30))
+    assert len(pairs(db, "edge_sums")) == 5
+
+
+def test_branches_without_a_binary_keep_their_offsets(db, app):
+    first = app["first"]
+    entries = [(first + 30, first + 90), (first + 50, first + 10)]
+    locate(db, app.mmap(7, "/gone/app"), f"sample 7 {first + 95} {branches(*entries)}")
+    assert pairs(db, "edge_sums") == offsets(app, *entries) and not dropped(db)
+    assert pairs(db, "range_sums") == offsets(app, (first + 10, first + 30))
+
+
+@pytest.mark.parametrize("same_address", [True, False])
+def test_no_edge_from_before_an_exec(db, programs, same_address):
+    app, old, library = programs
+    before = old if same_address else library
+    new = [(app["first"] + 30, app["first"] + 90), (app["first"] + 9, app["first"] + 20)]
+    stale = [(before["third"] + 9, before["third"] + 50), (before["third"] + 2, before["third"] + 4)]
+    locate(db, "exec 7 old", before.mmap(7), "exec 7 app", app.mmap(7),
+           f"sample 7 {app['first'] + 95} {branches(*new, *stale)}")
+    assert pairs(db, "edge_sums") == offsets(app, *new) and dropped(db) == {"before_exec": 2}
+
+
+def test_data(db, programs):
+    app, _, library = programs
+    cases = {
+        app["counter"]: "app:counter", app["zeroed"] + 30000: "app:zeroed",
+        app["greeting"] + 63: "app:greeting", library["zeroed"]: "lib.so:zeroed",
+        library["greeting"]: "lib.so:greeting", app["first"]: "app:[static data]",
+        0x1000_0008: "[heap]:[heap]", 0x7ffe_0000_0008: "[stack]:[stack]",
+        0x2000_0008: "[anonymous]:[anonymous]", 0x3000_0008: "index.db:[mapped file]",
+        KERNEL: "[kernel]:[kernel data]", 0x6000_0000: "[unknown]:[unknown]",
+    }
+    locate(db, app.mmap(7), library.mmap(7), "data 7 0x10000000 4096 0 [heap]",
+           "data 7 0x7ffe00000000 4096 0 [stack]", "data 7 0x20000000 4096 0 //anon",
+           "data 7 0x30000000 4096 0 /srv/index.db", f"data 7 {app['zeroed'] + 4096} 32768 0 //anon",
+           *(f"sample 7 {app['first']} load={address}" for address in cases))
+    assert {row["name"]: row["loads"] for row in query(db, """
+        SELECT image || ':' || function AS name, loads FROM op_sums
+        JOIN functions f ON f.id = detail JOIN symbols s ON s.id = symbol_id
+        WHERE level = 3""")} == Counter(cases.values())
+
+
+def test_another_kernel_is_not_named_from_this_one(db):
+    locate(db, f"mmap 0xffffffff {KERNEL} 0x1000000 {KERNEL} [kernel.kallsyms]_text {'ab' * 20}",
+           f"mmap 0xffffffff {KERNEL + 0x2000000} 4096 0 /lib/modules/6.1/dm-crypt.ko.xz",
+           f"sample 0 {KERNEL + 0x123456}", f"sample 0 {KERNEL + 0x2000010}")
+    assert names(db, "o.comm = 'swapper'") == {"[kernel]:?no_binary": 1, "dm_crypt.ko:?no_build_id": 1}
+    assert {row["detail"] for row in query(db, "SELECT detail FROM event_sums WHERE level = 1")} == {
+        0x123456, 0x10}
+
+
+def test_bpf_programs_that_share_an_address(db):
+    locate(db, f"ksymbol {KERNEL} 64 bpf_prog_1_old", "at 100", f"ksymbol {KERNEL} 64 -", "at 200",
+           f"ksymbol {KERNEL} 32 bpf_prog_2_new",
+           *(f"at {time}\nsample 7 {KERNEL + 8}" for time in (50, 150, 250)),
+           f"sample 7 {KERNEL + 40}")
+    assert names(db, "1") == {"[bpf]:bpf_prog_1_old": 1, "[bpf]:bpf_prog_2_new": 1,
+                              "[unknown]:?no_mapping": 2}
