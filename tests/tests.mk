@@ -33,6 +33,7 @@ test-slow: test-programs
 ALL_C := $(call find,bpf cli daemon lib tests,*.[ch])
 # The guest's kernel module needs the kernel's flags; lint-guest covers it.
 TIDY_SOURCES := $(filter-out tests/guest/module/%,$(filter %.c,$(ALL_C)))
+JAVASCRIPT = $(call find,cli,*.js)
 SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh\b' .ci scripts tests $(wildcard contrib debian))
 
 lint: lint-format lint-tidy lint-scripts
@@ -53,3 +54,5 @@ lint-scripts:
 	shellcheck $(SCRIPTS)
 	$(PYTHON) -m flake8 tests
 	$(PYTHON) -m mypy
+	/usr/bin/eslint $(JAVASCRIPT)
+	/usr/bin/tsc --noEmit --allowJs --checkJs --strict --target es2018 --lib es2018,dom $(JAVASCRIPT)

@@ -1,11 +1,11 @@
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 #include "cli/options.h"
 #include "lib/fleet/merge.h"
 #include "lib/store/store.h"
 #include "lib/util/error.h"
+#include "lib/util/file.h"
 #include "lib/util/log.h"
 
 struct settings {
@@ -13,7 +13,7 @@ struct settings {
 };
 
 static const struct option_spec OPTIONS[] = {
-    OPTION_DB(struct settings, db, "the database to merge into; it is created if need be"),
+    OPTION_DB(struct settings, db, "The database to merge into; it is created if need be"),
     {0},
 };
 
@@ -22,11 +22,7 @@ static int check_source(const char *source, const char *target)
 {
     _cleanup_(store_close) sqlite3 *db = NULL;
     TRY(store_open_reader(source, &db));
-    struct stat from, to;
-    if (stat(source, &from) == 0 && stat(target, &to) == 0 && from.st_dev == to.st_dev &&
-        from.st_ino == to.st_ino)
-        return 0;
-    return 1;
+    return !file_is_same(source, target);
 }
 
 static int run(int argc, char **argv)

@@ -1,4 +1,4 @@
-/* Files that the build puts inside the binary: every .sql under schema/ and .html under cli/. */
+/* Files that the build puts inside the binary: the SQL in schema/, and the web page in cli/. */
 #pragma once
 
 struct embedded_file {

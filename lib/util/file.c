@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 #include "lib/util/alloc.h"
 #include "lib/util/cleanup.h"
@@ -50,4 +51,11 @@ bool file_exists(const char *format, ...)
     char path[PATH_MAX];
     FORMAT_PATH(path, format);
     return access(path, F_OK) == 0;
+}
+
+bool file_is_same(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }

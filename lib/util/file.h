@@ -10,3 +10,5 @@ char *file_read_text(const char *format, ...) __attribute__((format(printf, 1, 2
 int64_t file_read_integer(int64_t fallback, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 bool file_exists(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Whether both paths exist and lead to one file. */
+bool file_is_same(const char *a, const char *b);
