@@ -3,9 +3,6 @@
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
 
-#pragma weak locator_create
-#pragma weak locator_destroy
-
 int pipeline_init(struct pipeline *pipeline, const struct aggregator_options *aggregator_options,
                   const struct locator_options *locator_options)
 {
