@@ -1,0 +1,151 @@
+"""folded, pprof and flamegraph."""
+import html
+import os
+import re
+
+import pytest
+
+from tests.planted import HOUR, T0, Planted
+from tests.simulation import SMALL, simulate
+from tests.support import report, run, stallscope
+
+HOSTILE = "</script><b>"
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "x.db"
+    with Planted(path) as planted:
+        planted.time("parse", 50, callers=["main", "serve"], build="ab12")
+        planted.time("parse", 10, callers=["main"], build="ab12")
+        planted.time(HOSTILE, 25, callers=["main"], build="ab12")
+        planted.time("a;b", 5, callers=["main"], build="ab12", service="batch", comm="cron")
+        planted.time("schedule", 10, image="[kernel]")
+        planted.fetch("parse", 100, 40, callers=["main"], build="ab12", l2_misses=60)
+        planted.fetch("serve", 10, 200, callers=["main"], build="ab12")
+        planted.op(HOSTILE, 80, 300, callers=["main"], build="ab12", loads=80, from_dram=70)
+        planted.op("serve", 60, callers=["main"], build="ab12", branches=60, mispredicts=7)
+    return path
+
+
+def folded(db, *arguments):
+    lines = stallscope("export", "folded", "--db", db, *arguments).stdout.splitlines()
+    return {stack: int(value) for stack, value in (line.rsplit(" ", 1) for line in lines)}
+
+
+def pprof(profile, *arguments):
+    return run("go", "tool", "pprof", "-symbolize=none", *arguments, profile).stdout
+
+
+def pprof_flat(profile, sample_type):
+    table = pprof(profile, "-top", "-nodefraction=0", "-nodecount=100000",
+                  f"-sample_index={sample_type}")
+    rows = re.findall(r"^ *(\d+)\S* +\S+% +\S+% +\S+ +\S+% +(.*)$", table, re.MULTILINE)
+    return {name: int(value) for value, name in rows if int(value)}
+
+
+def test_folded(db):
+    assert folded(db) == {
+        "app;main;serve;parse": 50, "app;main;parse": 10, f"app;main;{HOSTILE}": 25,
+        "cron;main;a:b": 5, "app;schedule_[k]": 10}
+
+
+@pytest.mark.parametrize("arguments, expected", [
+    (["--weight", "fetch-latency"], {"app;main;parse": 4000, "app;main;serve": 2000}),
+    (["--weight", "fetch-latency", "--min-latency", 128], {"app;main;serve": 2000}),
+    (["--weight", "load-latency"], {f"app;main;{HOSTILE}": 24000}),
+    (["--weight", "mispredicts"], {"app;main;serve": 7}),
+    (["--service", "batch"], {"cron;main;a:b": 5}),
+])
+def test_weights_and_filters(db, arguments, expected):
+    assert folded(db, *arguments) == expected
+
+
+def test_a_lowered_rate_does_not_shrink_a_frame(tmp_path):
+    with Planted(tmp_path / "x.db") as planted:
+        planted.time("early", 1000, period=1e6)
+        planted.window(T0 + HOUR)
+        planted.time("late", 100, period=1e7)
+    assert folded(tmp_path / "x.db") == {"app;early": 550, "app;late": 550}
+
+
+def test_streams_under_different_filters_are_not_added(tmp_path):
+    with Planted(tmp_path / "x.db") as planted:
+        planted.time("f", 10, filter="mode=user")
+        planted.time("f", 20, filter="cpu=1")
+    refusal = stallscope("export", "folded", "--db", tmp_path / "x.db", status=2).stderr
+    assert "--recorded-with 'mode=user'" in refusal
+    assert folded(tmp_path / "x.db", "--recorded-with", "cpu=1") == {"app;f": 20}
+
+
+def test_bad_usage_leaves_the_output_alone(db, tmp_path):
+    output = tmp_path / "out"
+    output.write_text("precious")
+    for arguments, status, message in [
+            (["svg"], 2, "choose from folded"), (["folded", "--min-latency", 64], 2, "latency"),
+            (["bolt", "--weight", "mispredicts"], 2, "does not apply"),
+            (["pprof", "--function", "absent"], 1, "nothing to export")]:
+        result = stallscope("export", *arguments, "--db", db, "-o", output, status=status)
+        assert message in result.stderr and output.read_text() == "precious"
+    assert "itself" in stallscope("export", "folded", "--db", db, "-o", db, status=2).stderr
+
+
+def test_pprof_has_build_ids_labels_and_time(db, tmp_path):
+    stallscope("export", "pprof", "--db", db, "-o", tmp_path / "p")
+    assert re.search(r"1: \S+ /usr/bin/app ab12", pprof(tmp_path / "p", "-raw"))
+    assert re.search(r"5\.0 \( *5\.00%\): batch", pprof(tmp_path / "p", "-tags"))
+    assert "100ms total" in pprof(tmp_path / "p", "-top", "-sample_index=cpu")
+    assert re.search(r"50 +parse\n +serve\n +main", pprof(tmp_path / "p", "-traces"))
+
+
+@pytest.mark.parametrize("weight, name, column", [
+    ("samples", "hot", "samples"), ("fetch-latency", "frontend", "latency"),
+    ("load-latency", "memory", "latency")])
+def test_pprof_has_the_reports_totals_even_where_stacks_were_folded(tmp_path, weight, name, column):
+    simulate(tmp_path / "x.db", *SMALL, "row_divisor=50", "2x7.5s:40000")
+    stallscope("export", "pprof", "--db", tmp_path / "x.db", "--weight", weight,
+               "-o", tmp_path / "p")
+    expected = {row["function"] if row["function"] != "[other]" else f"[other] in {row['image']}":
+                row[column] for row in report(tmp_path / "x.db", name) if row[column]}
+    shown = pprof_flat(tmp_path / "p", weight)
+    assert sum(shown.values()) == sum(expected.values())
+    assert shown == expected
+
+
+@pytest.fixture(scope="module")
+def page(db):
+    path = db.parent / "graph.html"
+    stallscope("export", "flamegraph", "--db", db, "-o", path)
+
+    def render(view=""):
+        sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
+        dom = run("chromium", "--headless", *sandbox, "--disable-gpu", "--disable-quic",
+                  "--no-first-run", "--disable-background-networking", "--disable-component-update",
+                  "--disable-sync", f"--user-data-dir={db.parent}/browser", "--dump-dom",
+                  "--window-size=1032,600", f"file://{path}#{view}").stdout
+        boxes = re.findall(r'<div class="(frame[^"]*)" data-id="(\d+)" style="[^"]*width: ([\d.]+)px;'
+                           r' background: ([^"]*);">([^<]*)</div>', dom)
+        return dom, {html.unescape(name): {"class": kind, "id": number, "width": float(width),
+                                           "colour": colour}
+                     for kind, number, width, colour, name in boxes}
+    return render
+
+
+def test_the_flame_graph_shows_a_hostile_name_as_text_and_zooms(page):
+    dom, frames = page()
+    assert "<b>" not in dom and not re.search(r"(src|href)=", dom)
+    assert frames[HOSTILE]["width"] == pytest.approx(frames["all"]["width"] * 0.25)
+    _, zoomed = page(f"zoom={frames[HOSTILE]['id']}")
+    assert list(zoomed) == ["all", "app", "main", HOSTILE]
+    assert zoomed[HOSTILE]["width"] == zoomed["all"]["width"]
+
+
+def test_the_flame_graph_searches_and_colours_by_cause(page):
+    dom, frames = page("search=SERV&colour=cause")
+    assert [name for name, frame in frames.items() if "match" in frame["class"]] == ["serve"]
+    assert "Matches: 50.00%" in dom
+    legend = {cause: colour for colour, cause in
+              re.findall(r'<span style="background: ([^"]*);">([^<]*)</span>', dom)}
+    assert frames[HOSTILE]["colour"] == legend["DRAM"]
+    assert frames["parse"]["colour"] == legend["instruction cache"]
+    assert frames["main"]["colour"] == legend["not known"]
