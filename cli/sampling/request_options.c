@@ -19,7 +19,9 @@ static int parse_rates(const char *text, void *field)
     int64_t *rates = field;
     _cleanup_free_ char *copy = xstrdup(text);
     for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-        const char *name = strsep(&item, "=");
+        item += strspn(item, " ");
+        const char *name = strsep(&item, "= ");
+        item = item ? item + strspn(item, "= ") : NULL;
         if (!item)
             return fail_usage("'%s' is not SOURCE=HZ; -F sets the rate of every source", name);
         int choice = parse_choice(name, names);

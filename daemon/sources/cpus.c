@@ -10,6 +10,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
 #include "lib/util/file.h"
+#include "lib/util/log.h"
 
 enum {
     KIB = 1024,
@@ -132,6 +133,12 @@ static void close_event(struct cpu_event *open)
     close(TAKE_FD(open->fd));
 }
 
+static void close_everywhere(struct sampler *sampler, const struct live_event *event)
+{
+    vec_for_each(cpu, &sampler->cpus)
+        close_event(cpu_event_of(sampler, cpu, event));
+}
+
 static bool went_offline(int cpu)
 {
     return file_read_integer(1, "/sys/devices/system/cpu/cpu%d/online", cpu) == 0;
@@ -156,8 +163,7 @@ static int open_or_leave_out(struct sampler *sampler, struct live_event *event)
     int result = open_everywhere(sampler, event);
     if (result == 0 || sampler->pipeline)
         return result;
-    vec_for_each(cpu, &sampler->cpus)
-        close_event(cpu_event_of(sampler, cpu, event));
+    close_everywhere(sampler, event);
     /* Going on without this source would hide a cause that has nothing to do with it. */
     if (result == -EMFILE || result == -ENOMEM)
         return result;
@@ -262,6 +268,15 @@ void event_set_period(struct sampler *sampler, struct live_event *event, uint64_
 {
     if (event->attr.sample_period == period)
         return;
+    if (!event->planned->period_is_ns) {
+        event->attr.sample_period = period;
+        control_everywhere(sampler, event, PERF_EVENT_IOC_PERIOD, &period);
+        return;
+    }
+    /* A timer would take the new period, but go on reporting the old one with each sample. */
+    account_samples(sampler);
     event->attr.sample_period = period;
-    control_everywhere(sampler, event, PERF_EVENT_IOC_PERIOD, &period);
+    close_everywhere(sampler, event);
+    if (!sampler->paused && open_everywhere(sampler, event) < 0)
+        log_warning("after a change of rate: %s", error_message());
 }

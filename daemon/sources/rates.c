@@ -76,6 +76,10 @@ void rates_init(struct sampler *sampler, struct live_event *event)
         attr->freq = 0;
     }
 
+    /* At its longest period, bursts are the only way left to lower the rate of fetches. */
+    if (sampler->plan->daemon && planned->kind == SAMPLE_FETCH && !planned->stream.unscalable)
+        event->planned->bursts = true;
+
     event->first_period = attr->sample_period;
     event->duty = planned->bursts ? planned->duty : 1;
     if (is_regulated(event))

@@ -51,7 +51,7 @@ void sampler_account(struct sampler *sampler);
 void sampler_pause(struct sampler *sampler);
 /* After a failure the sampler is still paused. */
 int sampler_resume(struct sampler *sampler);
-/* Multiplies every rate by `scale`, above 0 and at most 1. Weights follow. */
+/* Once started: multiplies every rate by `scale`, above 0 and at most 1. Weights follow. */
 void sampler_set_scale(struct sampler *sampler, double scale);
 
 /* Counts are since the start, and as fresh as the last sampler_step(). */
