@@ -118,25 +118,25 @@ static bool anything_open(const struct counter_set *set)
 }
 
 int counter_set_create(const struct plan *plan, const struct counter_target *target,
-                       struct aggregator *aggregator, struct counter_set **out)
+                       struct aggregator *aggregator, struct counter_set **set)
 {
-    _cleanup_(counter_set_destroy) struct counter_set *set = xcalloc(1, sizeof(*set));
-    set->plan = plan;
-    set->aggregator = aggregator;
-    TRY(open_target(set, target ?: &(struct counter_target){0}));
-    if (plan->groups.count && !anything_open(set)) {
+    _cleanup_(counter_set_destroy) struct counter_set *created = xcalloc(1, sizeof(*created));
+    created->plan = plan;
+    created->aggregator = aggregator;
+    TRY(open_target(created, target ?: &(struct counter_target){0}));
+    if (plan->groups.count && !anything_open(created)) {
         if (plan->counters_required)
             return -ENODEV; /* the last group's message stands */
         aggregator_missing_source(aggregator, "counters", error_message());
     }
-    apply_turn(set);
+    apply_turn(created);
     for (size_t i = 0; i < plan->cgroups.count && plan->groups.count; i++) {
-        struct counter_scope *scope = add_scope(set, "cgroup", plan->cgroups.items[i]);
-        follow_cgroup(set, scope);
+        struct counter_scope *scope = add_scope(created, "cgroup", plan->cgroups.items[i]);
+        follow_cgroup(created, scope);
         if (scope->cgroup_fd < 0)
             log_warning("%s; counting starts if it appears", error_message());
     }
-    *out = TAKE_PTR(set);
+    *set = TAKE_PTR(created);
     return 0;
 }
 

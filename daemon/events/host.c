@@ -97,32 +97,32 @@ static void read_nodes(struct host *host)
     }
 }
 
-int host_create(const char *proc_root, const char *sys_root, struct host **out)
+int host_create(const char *proc_root, const char *sys_root, struct host **host)
 {
-    _cleanup_(host_destroy) struct host *host = xcalloc(1, sizeof(*host));
-    host->proc_root = xstrdup(proc_root);
-    host->sys_root = xstrdup(sys_root);
-    host->possible = read_list(host, "cpu/possible");
-    host->online = read_list(host, "cpu/online");
-    host->isolated = read_list(host, "cpu/isolated");
-    host->nohz_full = read_list(host, "cpu/nohz_full");
-    if (!cpu_mask_count(&host->possible) || !cpu_mask_count(&host->online))
+    _cleanup_(host_destroy) struct host *created = xcalloc(1, sizeof(*created));
+    created->proc_root = xstrdup(proc_root);
+    created->sys_root = xstrdup(sys_root);
+    created->possible = read_list(created, "cpu/possible");
+    created->online = read_list(created, "cpu/online");
+    created->isolated = read_list(created, "cpu/isolated");
+    created->nohz_full = read_list(created, "cpu/nohz_full");
+    if (!cpu_mask_count(&created->possible) || !cpu_mask_count(&created->online))
         return fail(ENOENT, "cannot read the CPU lists in %s/devices/system/cpu; mount sysfs at %s",
                     sys_root, sys_root);
-    cpu_mask_for_each(cpu, &host->possible)
-        host->cpu_limit = cpu + 1;
-    host->nodes = xcalloc(host->cpu_limit, sizeof(*host->nodes));
-    read_nodes(host);
+    cpu_mask_for_each(cpu, &created->possible)
+        created->cpu_limit = cpu + 1;
+    created->nodes = xcalloc(created->cpu_limit, sizeof(*created->nodes));
+    read_nodes(created);
 
     struct utsname system = {0};
     uname(&system);
-    host->name = file_read_text("%s/sys/kernel/hostname", proc_root) ?: xstrdup(system.nodename);
-    host->arch = file_read_text("%s/sys/kernel/arch", proc_root) ?: xstrdup(system.machine);
-    host->kernel = file_read_text("%s/sys/kernel/osrelease", proc_root);
-    host->boot_id = file_read_text("%s/sys/kernel/random/boot_id", proc_root);
-    read_cpu_identity(host);
-    pmu_list_read(sys_root, &host->pmus);
-    *out = TAKE_PTR(host);
+    created->name = file_read_text("%s/sys/kernel/hostname", proc_root) ?: xstrdup(system.nodename);
+    created->arch = file_read_text("%s/sys/kernel/arch", proc_root) ?: xstrdup(system.machine);
+    created->kernel = file_read_text("%s/sys/kernel/osrelease", proc_root);
+    created->boot_id = file_read_text("%s/sys/kernel/random/boot_id", proc_root);
+    read_cpu_identity(created);
+    pmu_list_read(sys_root, &created->pmus);
+    *host = TAKE_PTR(created);
     return 0;
 }
 

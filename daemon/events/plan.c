@@ -121,28 +121,28 @@ static void avoid_isolated_cpus(struct plan *plan)
                  plan_text(plan, "leaving the isolated and nohz_full CPUs %s alone", list));
 }
 
-int plan_create(const struct host *host, const struct sampling_request *request, struct plan **out)
+int plan_create(const struct host *host, const struct sampling_request *request, struct plan **plan)
 {
-    _cleanup_(plan_destroy) struct plan *plan = xcalloc(1, sizeof(*plan));
-    plan->host = host;
-    plan->daemon = request->daemon;
+    _cleanup_(plan_destroy) struct plan *created = xcalloc(1, sizeof(*created));
+    created->host = host;
+    created->daemon = request->daemon;
     if (request->daemon && !request->isolated_cpus)
-        avoid_isolated_cpus(plan);
+        avoid_isolated_cpus(created);
     for (const char *const *path = request->cgroups; path && *path; path++)
-        vec_push(&plan->cgroups, plan_text(plan, "%s", *path));
+        vec_push(&created->cgroups, plan_text(created, "%s", *path));
 
     if (source_wanted(request, SOURCE_TIME))
-        plan_time(plan, request);
-    TRY(plan_ibs(plan, request, SOURCE_IBS_FETCH));
-    TRY(plan_ibs(plan, request, SOURCE_IBS_OP));
+        plan_time(created, request);
+    TRY(plan_ibs(created, request, SOURCE_IBS_FETCH));
+    TRY(plan_ibs(created, request, SOURCE_IBS_OP));
     if (source_wanted(request, SOURCE_LBR))
-        TRY(plan_lbr(plan, request));
-    TRY(plan_sampled_events(plan, request));
-    TRY(plan_counters(plan, request));
-    if (!plan->events.count && !plan->groups.count)
+        TRY(plan_lbr(created, request));
+    TRY(plan_sampled_events(created, request));
+    TRY(plan_counters(created, request));
+    if (!created->events.count && !created->groups.count)
         return fail_usage("nothing to sample or count; name a source, or give -e or --count");
-    plan_refresh(plan);
-    *out = TAKE_PTR(plan);
+    plan_refresh(created);
+    *plan = TAKE_PTR(created);
     return 0;
 }
 

@@ -21,13 +21,39 @@ mkdir /sys/fs/cgroup/busy
 sh -c 'echo $$ > /sys/fs/cgroup/busy/cgroup.procs; while :; do :; done' &
 stallscope record --source time,counters -F 49 --db process.db -d 1s -p $!
 stallscope record --source time,counters -F 49 --db cgroup.db -d 3s --cgroup /sys/fs/cgroup/busy
-kill $!
+busy=$!
+
+# windows N: waits until N more windows are written.
+count() { stallscope sql --db daemon.db --format csv 'SELECT count(*) FROM windows' | tail -n 1; }
+reached() { [ "$(count 2>/dev/null)" -ge "$1" ] 2>/dev/null; }
+windows() { wait_until reached $(($(count) + $1)); }
+stallscope daemon --config /daemon.conf --db daemon.db &
+wait_until reached 1
+mkdir /sys/fs/cgroup/late
+echo $busy > /sys/fs/cgroup/late/cgroup.procs
+echo 0 > /sys/devices/system/cpu/cpu1/online
+echo 1 > /sys/devices/system/cpu/cpu1/online
+stallscope pause --db daemon.db
+windows 3
+stallscope resume --db daemon.db
+windows 3
+kill $! $busy
+wait $!
+"""
+CONFIG = """
+[sampling]
+source = time
+count = instructions, context-switches
+count_cgroup = /late
+[history]
+window = 1s
 """
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    return boot(tmp_path_factory.mktemp("guest"), programs=[STALLSCOPE], script=SCRIPT)
+    return boot(tmp_path_factory.mktemp("guest"), programs=[STALLSCOPE], script=SCRIPT,
+                files={"/daemon.conf": CONFIG})
 
 
 def test_doctor_opens_every_source(guest):
@@ -59,3 +85,21 @@ def test_counters_leave_the_sampling_events_on_the_hardware(guest):
         FROM tallies JOIN streams ON streams.id = stream_id GROUP BY source""")
     assert {row["source"]: row["coverage"] for row in rows} == pytest.approx(
         {"time": 1, "lbr": 1}, abs=0.01)
+
+
+def test_daemon_counts_every_cpu_after_hotplug_and_none_while_paused(guest):
+    cpus = [row["cpus"] for row in query(guest / "daemon.db", """
+        SELECT (SELECT total(enabled_ns) FROM counter_sums JOIN streams ON streams.id = stream_id
+                WHERE window_id = windows.id AND scope = 'host' AND event = 'context-switches')
+               / duration_ms / 1e6 AS cpus
+        FROM windows WHERE tier = 0 AND duration_ms > 500 ORDER BY id""")]
+    assert 0 in cpus
+    assert max(cpus[cpus.index(0):]) == pytest.approx(2, abs=0.5)
+
+
+def test_daemon_counts_a_cgroup_that_appears_later(guest):
+    (row,) = query(guest / "daemon.db", """
+        SELECT scope_name, 1000 * sum(scaled) / sum(enabled_ns) AS per_us
+        FROM counter_sums JOIN streams ON streams.id = stream_id
+        WHERE scope = 'cgroup' AND role = 'instructions'""")
+    assert row == {"scope_name": "/late", "per_us": pytest.approx(RATES[0xC0][1], rel=0.01)}
