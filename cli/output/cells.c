@@ -49,12 +49,13 @@ static char *display_real(double value, const char *column)
 {
     if (strstr(column, "_pct") || strstr(column, "score") || text_starts_with(column, "avg_"))
         return xasprintf("%.1f", value);
-    if (strstr(column, "_latency") || strstr(column, "count") || strstr(column, "per_second"))
-        return xasprintf(fabs(value) < 10 && value != round(value) ? "%.1f" : "%.0f", value);
-    if (fabs(value) >= 1e18 || (value != 0 && fabs(value) < 0.005 && !strstr(column, "seconds") &&
-                                !text_equal(column, "mpki")))
-        return xasprintf("%.3g", value);
-    return xasprintf(fabs(value) < 1e6 ? "%.2f" : "%.0f", value);
+    if (strstr(column, "seconds") || strstr(column, "_per_kop") || strstr(column, "mpki") ||
+        text_equal(column, "ipc") || text_equal(column, "ghz"))
+        return xasprintf("%.2f", value);
+    bool is_count =
+        strstr(column, "_latency") || strstr(column, "count") || text_equal(column, "per_second");
+    bool whole = fabs(value) >= (is_count ? 10 : 1e5) && fabs(value) < 1e18;
+    return xasprintf(whole ? "%.0f" : is_count ? "%.2g" : "%.6g", value);
 }
 
 static bool holds_times(const char *column)

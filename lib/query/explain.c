@@ -66,6 +66,34 @@ static int note_streams(sqlite3 *db, unsigned kinds, struct coverage *coverage)
     return row;
 }
 
+static int sum_notes(const struct selection *selection, const char *cause, int64_t *sum)
+{
+    return sql_integer(selection->db, sum,
+                       "SELECT total(value) FROM tallies WHERE window_id IN chosen_windows"
+                       " AND stream_id IN (SELECT id FROM selected_streams WHERE kinds & ?"
+                       " UNION ALL SELECT 0) AND kind = 'note' AND cause = ?",
+                       "it", selection->kinds, cause);
+}
+
+static int note_gaps(struct selection *selection, enum detail_level level)
+{
+    int64_t count = 0;
+    if (!selection->coverage.taken)
+        return 0;
+    TRY(sum_notes(selection, "lost_process_records", &count));
+    if (count)
+        coverage_note(&selection->coverage,
+                      "%" PRId64 " records of mappings and processes were lost, so some samples "
+                      "may have no name.",
+                      count);
+    TRY(sum_notes(selection, "without_details", &count));
+    if (count && level != DETAIL_FUNCTION)
+        coverage_note(&selection->coverage,
+                      "On a busy host this detail is kept for a random part of the samples: counts "
+                      "are lower than by function, and shares still hold.");
+    return 0;
+}
+
 static void note_period(const struct filters *filters, struct coverage *coverage)
 {
     int64_t extra_ms = 0;
@@ -133,5 +161,6 @@ int explain_selection(struct selection *selection, const struct selection_option
     note_period(&selection->filters, coverage);
     note_latency(&selection->filters, coverage);
     TRY(note_lost_detail(selection, options));
+    TRY(note_gaps(selection, options->level));
     return note_streams(selection->db, selection->kinds, coverage);
 }

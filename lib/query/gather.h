@@ -9,7 +9,7 @@
  *   total(X) FILTER (WHERE bucket = N), or <= N
  *   total(total(X)) OVER stream
  *
- * where X has no parentheses. A column that the report's text never names is left out.
+ * where X is a column. A column that the report's text never names is left out.
  */
 #pragma once
 

@@ -18,7 +18,7 @@ struct measure {
 
 struct measures {
     VEC(struct measure) sums;
-    VEC(char *) arguments; /* expressions over the source's columns */
+    VEC(char *) arguments; /* columns of the source */
     char *source;          /* the selected_* view */
     char *condition;       /* its WHERE clause, or NULL */
     /* The view's columns, with measure N as VIEW(position, N), or VIEW_whole(stream_id, N). */

@@ -146,6 +146,14 @@ static int add_remarks(struct query *query, const struct report *report)
     const char *basis = table_text(&report->table, 0, "share_of");
     if (!text_equal(basis, "time"))
         coverage_note(&selection->coverage, "Shares are of %s, not of time.", basis);
+    int64_t several = 0;
+    TRY(sql_integer(selection->db, &several,
+                    "SELECT 1 FROM selected_streams WHERE source IN ('time', 'ibs-fetch', 'ibs-op')"
+                    " GROUP BY source HAVING count(*) > 1",
+                    ""));
+    if (several)
+        coverage_note(&selection->coverage, "A source has data of several events or filters. Only "
+                                            "one is used: the unfiltered, else the largest.");
     return absence_note_sources(selection, (const char *[]){"time", "ibs-fetch", "ibs-op", NULL});
 }
 

@@ -36,8 +36,9 @@ extern const char *const REPORT_NAMES[];
 int report_check(const struct report_request *request);
 
 /*
- * A report without rows succeeds, and says why in coverage.why_empty. A progress handler or
- * sqlite3_interrupt() ends it with -EINTR. `report` must be zeroed, and deinitialised in any case.
+ * A report without rows succeeds, and says why in coverage.why_empty. sqlite3_interrupt(), or a
+ * progress handler that is called every 20 steps or more rarely, ends it with -EINTR. `report` must
+ * be zeroed, and deinitialised in any case.
  */
 int report_run(sqlite3 *db, const struct report_request *request, struct report *report);
 void report_deinit(struct report *report);

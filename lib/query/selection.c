@@ -196,7 +196,8 @@ static int select_rows(sqlite3 *db, const struct filters *filters,
     TRY(select_sums(db, "ops", "op", SUMS_OPS, rows, level));
     /* Not limited by --event: the counter that was asked for is divided by its neighbours. */
     return sql_script(db, "CREATE TEMP VIEW selected_counters AS"
-                          " SELECT c.*, w.duration_ms, r.dispatch_width FROM selected_windows w"
+                          " SELECT c.*, w.duration_ms, c.scaled * r.dispatch_width AS slots"
+                          " FROM selected_windows w"
                           " CROSS JOIN runs r ON r.id = w.run_id"
                           " CROSS JOIN counter_sums c ON c.window_id = w.id"
                           " WHERE +stream_id IN (SELECT id FROM scoped_streams)");

@@ -2,18 +2,18 @@
 -- no sums are compared. Each sign of a stall is a rate with a threshold above which it is worth a
 -- look, and its score is rate ÷ threshold. The highest score names the cause.
 
-CREATE VIEW stall_rules (sign, cause, threshold_pct, evidence) AS VALUES
-    ('l1i',        'instruction cache', 10, 'of %d fetches missed L1i'),
-    ('l2i',        'instruction cache',  3, 'of %d fetches missed L2'),
-    ('itlb',       'iTLB',              10, 'of %d fetches missed the L1 iTLB'),
-    ('itlb walk',  'iTLB',               2, 'of %d fetches walked the page table'),
-    ('op cache',   'op cache',          20, 'of %d fetches missed the op cache but not L1i'),
-    ('dram',       'DRAM',               2, 'of %d loads came from local DRAM'),
-    ('remote',     'remote memory',      1, 'of %d loads came from another NUMA node'),
-    ('dtlb',       'dTLB',              20, 'of %d accesses missed the L1 dTLB'),
-    ('dtlb walk',  'dTLB',               3, 'of %d accesses walked the page table'),
-    ('mispredict', 'mispredicts',        5, 'of %d branches were mispredicted'),
-    ('lbr',        'mispredicts',        5, 'of %d taken branches were mispredicted');
+CREATE VIEW stall_rules (sign, cause, threshold_pct, wording) AS VALUES
+    ('l1i',        'instruction cache', 10, 'fetches missed L1i'),
+    ('l2i',        'instruction cache',  3, 'fetches missed L2'),
+    ('itlb',       'iTLB',              10, 'fetches missed the L1 iTLB'),
+    ('itlb walk',  'iTLB',               2, 'fetches walked the page table'),
+    ('op cache',   'op cache',          20, 'fetches missed the op cache but not L1i'),
+    ('dram',       'DRAM',               2, 'loads came from local DRAM'),
+    ('remote',     'remote memory',      1, 'loads came from another NUMA node'),
+    ('dtlb',       'dTLB',              20, 'accesses missed the L1 dTLB'),
+    ('dtlb walk',  'dTLB',               3, 'accesses walked the page table'),
+    ('mispredict', 'mispredicts',        5, 'branches were mispredicted'),
+    ('lbr',        'mispredicts',        5, 'taken branches were mispredicted');
 
 CREATE VIEW stall_remedies (cause, next_step) AS VALUES
     ('instruction cache', 'Pack the hot code with BOLT or PGO; see stallscope export bolt'),
@@ -27,125 +27,139 @@ CREATE VIEW stall_remedies (cause, next_step) AS VALUES
     ('too few samples',   'Record for longer, or at a higher rate'),
     ('no stall data',     'Record with IBS or branch stacks: stallscope doctor says how');
 
+-- Each step reads the one before it once: SQLite compiles a step anew for every mention.
 CREATE VIEW stall_causes AS
 WITH
 -- A rate counts with this many samples and misses. "none" takes more: it claims an absence.
-minimum (samples, misses, samples_for_none) AS (VALUES (30, 5, 50)),
+minimum (least_samples, least_misses, least_for_none) AS (VALUES (30, 5, 50)),
 
--- One stream of each kind, since streams cannot be added. A stream that was filtered by latency
--- has no true rates.
-fair_streams AS (
-    SELECT * FROM selected_streams
-    WHERE scalable AND filter NOT GLOB '*latency=*' AND ' ' || filter || ' ' NOT GLOB '* mmio *'
+-- Streams cannot be added, so take one of each kind: an unfiltered one, else the largest. One that
+-- was filtered by latency or by address has no true rates.
+candidates AS (
+    SELECT id, source, filter <> '' AS filtered,
+           (SELECT total(value) FROM selected_windows w CROSS JOIN tallies ON window_id = w.id
+            WHERE stream_id = s.id AND kind = 'stored') AS size
+    FROM selected_streams s
+    WHERE source <> 'counters' AND scalable
+      AND filter NOT GLOB '*latency=*' AND ' ' || filter || ' ' NOT GLOB '* mmio *'
 ),
-times AS MATERIALIZED (
-    SELECT subject, samples, cpu_ns, weight / all_weight AS share FROM events_by_subject
-    WHERE stream_id = (SELECT stream_id FROM events_by_subject JOIN fair_streams ON id = stream_id
-                       WHERE source = 'time' GROUP BY stream_id
-                       ORDER BY filter <> '', sum(samples) DESC LIMIT 1)
+chosen AS MATERIALIZED (
+    SELECT (SELECT id FROM candidates
+            WHERE source = 'time' AND EXISTS (SELECT 1 FROM selected_events WHERE stream_id = id)
+            ORDER BY filtered, size DESC) AS time_stream,
+           (SELECT id FROM candidates WHERE source = 'ibs-op'
+            ORDER BY filtered, size DESC) AS op_stream,
+           (SELECT id FROM candidates WHERE source = 'ibs-fetch'
+            ORDER BY filtered, size DESC) AS fetch_stream,
+           (SELECT id FROM candidates
+            WHERE EXISTS (SELECT 1 FROM selected_edges WHERE stream_id = id)
+            ORDER BY filtered, size DESC) AS edge_stream
 ),
-fetches AS NOT MATERIALIZED (
-    SELECT * FROM fetches_by_subject
-    WHERE stream_id = (SELECT stream_id FROM fetches_by_subject JOIN fair_streams ON id = stream_id
-                       GROUP BY stream_id ORDER BY filter <> '', sum(samples) DESC LIMIT 1)
-),
-ops AS NOT MATERIALIZED (
-    SELECT * FROM ops_by_subject
-    WHERE stream_id = (SELECT stream_id FROM ops_by_subject JOIN fair_streams ON id = stream_id
-                       GROUP BY stream_id ORDER BY filter <> '', sum(samples) DESC LIMIT 1)
-),
-jumps AS NOT MATERIALIZED (
-    SELECT * FROM jumps_by_subject
-    WHERE stream_id = (SELECT stream_id FROM jumps_by_subject JOIN fair_streams ON id = stream_id
-                       GROUP BY stream_id ORDER BY filter <> '', sum(count) DESC LIMIT 1)
-),
-
--- By share of time. Without the time event, by share of ops, of fetches or of taken branches.
-basis (name) AS MATERIALIZED (
-    SELECT CASE WHEN EXISTS (SELECT 1 FROM times)   THEN 'time'
-                WHEN EXISTS (SELECT 1 FROM ops)     THEN 'ops'
-                WHEN EXISTS (SELECT 1 FROM fetches) THEN 'fetches'
-                ELSE 'branches' END
+-- Rank by share of time. Without the time event, by share of ops, of fetches or of taken branches.
+shares (share_of, stream_id, subject, share, cpu_ns) AS (
+    SELECT 'time', stream_id, subject, weight / all_weight, cpu_ns FROM events_by_subject
+    UNION ALL SELECT 'ops',      stream_id, subject, weight / all_weight, 0 FROM ops_by_subject
+    UNION ALL SELECT 'fetches',  stream_id, subject, weight / all_weight, 0 FROM fetches_by_subject
+    UNION ALL SELECT 'branches', stream_id, subject, weight / all_weight, 0 FROM jumps_by_subject
 ),
 ranked AS MATERIALIZED (
-    SELECT subject, share, cpu_ns FROM times
-    UNION ALL SELECT subject, weight / all_weight, 0 FROM ops     WHERE 'ops' IN basis
-    UNION ALL SELECT subject, weight / all_weight, 0 FROM fetches WHERE 'fetches' IN basis
-    UNION ALL SELECT subject, weight / all_weight, 0 FROM jumps   WHERE 'branches' IN basis
-    ORDER BY 2 DESC, 1 LIMIT (SELECT count FROM wanted_rows)
+    SELECT chosen.*, share_of, subject, share, cpu_ns
+    FROM chosen
+    JOIN shares
+      ON stream_id = coalesce(time_stream, op_stream, fetch_stream, edge_stream)
+     AND share_of = CASE WHEN time_stream THEN 'time' WHEN op_stream THEN 'ops'
+                         WHEN fetch_stream THEN 'fetches' ELSE 'branches' END
+    ORDER BY share DESC, subject
+    LIMIT (SELECT count FROM wanted_rows)
 ),
-f AS MATERIALIZED (SELECT * FROM fetches WHERE subject IN (SELECT subject FROM ranked)),
-o AS MATERIALIZED (SELECT * FROM ops     WHERE subject IN (SELECT subject FROM ranked)),
-j AS MATERIALIZED (SELECT * FROM jumps   WHERE subject IN (SELECT subject FROM ranked)),
-
-signs (subject, sign, misses, samples) AS (
-              SELECT subject, 'l1i',        ic_misses,     ic_known  FROM f
-    UNION ALL SELECT subject, 'l2i',        l2_misses,     completed FROM f
-    UNION ALL SELECT subject, 'itlb',       l1_tlb_misses, tlb_known FROM f
-    UNION ALL SELECT subject, 'itlb walk',  l2_tlb_misses, tlb_known FROM f
-    -- A miss in L1i is one in the op cache too, and remote loads mostly come from DRAM.
-    UNION ALL SELECT subject, 'op cache',   max(oc_misses - ic_misses, 0),   oc_known FROM f
-    UNION ALL SELECT subject, 'dram',       max(from_dram - from_remote, 0), loads    FROM o
-    UNION ALL SELECT subject, 'remote',     from_remote,   loads     FROM o
-    UNION ALL SELECT subject, 'dtlb',       l1_tlb_misses, tlb_known FROM o
-    UNION ALL SELECT subject, 'dtlb walk',  l2_tlb_misses, tlb_known FROM o
-    UNION ALL SELECT subject, 'mispredict', mispredicts,   branches  FROM o
-    -- Branch stacks miss the branches that were not taken, so they only stand in for IBS.
-    UNION ALL SELECT subject, 'lbr',        mispredicts,   mispredict_known FROM j
-              WHERE subject NOT IN (SELECT subject FROM o, minimum WHERE branches >= minimum.samples)
+-- A row for each subject and sign.
+signs AS MATERIALIZED (
+    SELECT ranked.*, stall_rules.*, minimum.*,
+           f.samples AS fetch_samples, o.samples AS op_samples, j.mispredict_known AS records,
+           CASE sign
+               WHEN 'l1i'        THEN f.ic_misses
+               WHEN 'l2i'        THEN f.l2_misses
+               WHEN 'itlb'       THEN f.l1_tlb_misses
+               WHEN 'itlb walk'  THEN f.l2_tlb_misses
+               WHEN 'op cache'   THEN f.oc_misses - f.ic_misses    -- an L1i miss is one here too
+               WHEN 'dram'       THEN o.from_dram - o.from_remote  -- remote loads are mostly DRAM's
+               WHEN 'remote'     THEN o.from_remote
+               WHEN 'dtlb'       THEN o.l1_tlb_misses
+               WHEN 'dtlb walk'  THEN o.l2_tlb_misses
+               WHEN 'mispredict' THEN o.mispredicts
+               -- Branch stacks lack the branches that were not taken: they only stand in for IBS.
+               WHEN 'lbr'        THEN iif(o.branches >= least_samples, NULL, j.mispredicts)
+           END AS misses,
+           CASE sign
+               WHEN 'l1i'        THEN f.ic_known
+               WHEN 'l2i'        THEN f.completed
+               WHEN 'itlb'       THEN f.tlb_known
+               WHEN 'itlb walk'  THEN f.tlb_known
+               WHEN 'op cache'   THEN f.oc_known
+               WHEN 'dram'       THEN o.loads
+               WHEN 'remote'     THEN o.loads
+               WHEN 'dtlb'       THEN o.tlb_known
+               WHEN 'dtlb walk'  THEN o.tlb_known
+               WHEN 'mispredict' THEN o.branches
+               WHEN 'lbr'        THEN j.mispredict_known
+           END AS chances
+    FROM ranked
+    LEFT JOIN fetches_by_subject f ON f.subject = ranked.subject AND f.stream_id = fetch_stream
+    LEFT JOIN ops_by_subject o     ON o.subject = ranked.subject AND o.stream_id = op_stream
+    LEFT JOIN jumps_by_subject j   ON j.subject = ranked.subject AND j.stream_id = edge_stream
+    CROSS JOIN minimum
+    CROSS JOIN stall_rules
 ),
--- Each cause with its strongest sign. Beside max(), SQLite takes the other columns from that row.
+-- A row for each subject and cause. Beside max(), SQLite takes the other columns from the best row.
 scores AS (
-    SELECT subject, cause,
-           max(100.0 * signs.misses / signs.samples / threshold_pct) AS score,
-           printf('%.1f%% ' || evidence || ' (threshold %d%%)',
-                  100.0 * signs.misses / signs.samples, signs.samples, threshold_pct) AS evidence
-    FROM signs JOIN stall_rules USING (sign), minimum
-    WHERE signs.samples >= minimum.samples AND signs.misses >= minimum.misses
+    SELECT *,
+           max(iif(chances >= least_samples AND misses >= least_misses,
+                   100.0 * misses / chances / threshold_pct, 0)) AS score,
+           printf('%.1f%% of %d %s (threshold %d%%)',
+                  100.0 * misses / chances, chances, wording, threshold_pct) AS finding
+    FROM signs
     GROUP BY subject, cause
 ),
-findings AS MATERIALIZED (
-    SELECT *, row_number() OVER (PARTITION BY subject ORDER BY score DESC, cause) AS place
-    FROM scores WHERE score >= 1
+places AS (
+    SELECT *, row_number()  OVER best_first AS place,
+              lead(cause)   OVER best_first AS second_cause,
+              lead(score)   OVER best_first AS second_score,
+              lead(finding) OVER best_first AS second_finding
+    FROM scores
+    WINDOW best_first AS (PARTITION BY subject ORDER BY score DESC, cause)
 ),
 verdicts AS (
-    SELECT ranked.*, first.score, second.cause AS runner_up, second.score AS runner_up_score,
-           CASE WHEN first.cause IS NOT NULL THEN first.cause
-                WHEN max(ifnull(f.samples, 0), ifnull(o.samples, 0), ifnull(j.mispredict_known, 0))
-                     >= samples_for_none THEN 'none'
-                WHEN EXISTS (SELECT 1 FROM f) OR EXISTS (SELECT 1 FROM o) OR EXISTS (SELECT 1 FROM j)
-                     THEN 'too few samples'
-                ELSE 'no stall data' END AS cause,
-           first.evidence || ifnull('; ' || second.evidence, '') AS evidence,
-           printf('%d fetches and %d ops', f.samples, o.samples)
-               || ifnull(', and ' || j.count || ' branch records', '') AS seen,
-           f.samples AS fetch_samples, o.samples AS op_samples,
-           rtrim(iif(f.samples >= samples_for_none, '', 'ibs-fetch,')
-                 || iif(o.samples >= samples_for_none, '', 'ibs-op,'), ',') AS missing
-    FROM ranked, minimum
-    LEFT JOIN findings first  ON first.subject = ranked.subject AND first.place = 1
-    LEFT JOIN findings second ON second.subject = ranked.subject AND second.place = 2
-    LEFT JOIN f ON f.subject = ranked.subject
-    LEFT JOIN o ON o.subject = ranked.subject
-    LEFT JOIN j ON j.subject = ranked.subject
+    SELECT *,
+           CASE WHEN score >= 1 THEN cause
+                WHEN fetch_samples >= least_for_none OR op_samples >= least_for_none
+                  OR records >= least_for_none THEN 'none'
+                WHEN coalesce(op_stream, fetch_stream, edge_stream) THEN 'too few samples'
+                ELSE 'no stall data' END AS verdict,
+           printf('%d fetches and %d ops', fetch_samples, op_samples)
+               || ifnull(', and ' || records || ' branch records', '') AS seen
+    FROM places
+    WHERE place = 1
 )
 SELECT
     image, function,                         -- or the columns of --by
     100.0 * share           AS share_pct,    -- of what `share_of` says
     nullif(cpu_ns, 0) / 1e9 AS cpu_seconds,
-    cause,
-    score,                                   -- times the threshold
-    runner_up,                               -- a second cause that is over its threshold
-    runner_up_score,
-    CASE cause WHEN 'none'            THEN 'no rate is over its threshold in ' || seen
-               WHEN 'too few samples' THEN 'only ' || seen
-               ELSE evidence END AS evidence,
+    verdict                 AS cause,
+    iif(score >= 1, score, NULL)               AS score,      -- times the threshold
+    iif(second_score >= 1, second_cause, NULL) AS runner_up,  -- also over its threshold
+    iif(second_score >= 1, second_score, NULL) AS runner_up_score,
+    CASE WHEN second_score >= 1           THEN finding || '; ' || second_finding
+         WHEN score >= 1                  THEN finding
+         WHEN verdict = 'none'            THEN 'no rate is over its threshold in ' || seen
+         WHEN verdict = 'too few samples' THEN 'only ' || seen END AS evidence,
     next_step,
     fetch_samples,
     op_samples,
-    nullif(missing, '')     AS missing,      -- sources with too few samples to rule their causes out
-    (SELECT name FROM basis) AS share_of
+    -- Sources with too few samples here to rule their causes out.
+    nullif(rtrim(iif(fetch_samples >= least_for_none, '', 'ibs-fetch,')
+              || iif(op_samples >= least_for_none, '', 'ibs-op,'), ','), '') AS missing,
+    share_of
 FROM verdicts
 LEFT JOIN subjects USING (subject)
-LEFT JOIN stall_remedies USING (cause)
+LEFT JOIN stall_remedies ON stall_remedies.cause = verdict
 ORDER BY share_pct DESC, subject;

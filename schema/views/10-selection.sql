@@ -26,7 +26,7 @@ CREATE VIEW selected_edges AS
 SELECT * FROM edge_sums WHERE window_id IN (SELECT id FROM selected_windows);
 
 CREATE VIEW selected_counters AS
-SELECT c.*, w.duration_ms, r.dispatch_width
+SELECT c.*, w.duration_ms, c.scaled * r.dispatch_width AS slots  -- if it counts cycles
 FROM selected_windows w
 JOIN runs r ON r.id = w.run_id
 JOIN counter_sums c ON c.window_id = w.id;

@@ -109,8 +109,8 @@ SELECT stream_id, subject,
     total(load_misses) FILTER (WHERE bucket <= 256) AS upto_256,
     total(load_misses) FILTER (WHERE bucket <= 512) AS upto_512,
     total(load_misses) FILTER (WHERE bucket <= 1024) AS upto_1024,
-    total(latency) FILTER (WHERE bucket = 1)
-        / total(load_misses) FILTER (WHERE bucket = 1) AS mean_1,
+    total(latency) FILTER (WHERE bucket <= 1)
+        / total(load_misses) FILTER (WHERE bucket <= 1) AS mean_1,
     total(latency) FILTER (WHERE bucket = 16)
         / total(load_misses) FILTER (WHERE bucket = 16) AS mean_16,
     total(latency) FILTER (WHERE bucket = 32)
@@ -165,7 +165,7 @@ CREATE VIEW counts_by_subject AS
 SELECT stream_id, subject,
     total(count) AS count,
     total(scaled) AS scaled,
-    total(scaled * dispatch_width) AS slots,  -- meaningful for cycles
+    total(slots) AS slots,
     total(enabled_ns) AS enabled_ns,
     total(running_ns) AS running_ns,
     total(duration_ms) AS duration_ms
