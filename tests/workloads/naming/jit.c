@@ -1,6 +1,6 @@
 /*
  * A JIT compiler in miniature. For each NAME it waits for a line of input, lists the same generated
- * loop in its perf map, and runs it for MS. Usage: jit MS NAME...; the name "-" lists nothing.
+ * loop in its perf map, and runs it for MS. Usage: jit MS NAME...
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,13 +30,15 @@ int main(int argc, char **argv)
     for (int i = 2; i < argc; i++) {
         while (getchar() > '\n')
             continue;
-        FILE *map = strcmp(argv[i], "-") != 0 ? fopen(path, "a") : NULL;
+        FILE *map = fopen(path, "a");
         if (map) {
             fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof(COUNT_DOWN), argv[i]);
             fclose(map);
         }
         for (int64_t end = thread_ms() + atoi(argv[1]); thread_ms() < end;)
             ((void (*)(long))code)(1000000);
+        puts("done");
+        fflush(stdout);
     }
     getchar();
     return 0;

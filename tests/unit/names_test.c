@@ -1,0 +1,177 @@
+#include "daemon/processes/cgroup_names.h"
+#include "daemon/processes/space.h"
+#include "lib/symbols/builder.h"
+#include "lib/symbols/jit_map.h"
+#include "lib/util/text.h"
+#include "tests/unit/unit.h"
+
+#define ID "4c01db0b339c5f5c5a1a9f6f3f0e8d7c6b5a49382716a5b4c3d2e1f009182736"
+
+TEST(cgroups_have_a_unit_and_a_service)
+{
+    static const char *const PATTERNS[] = {"/batch/nightly*=reports", "*/pay-*.service=pay", NULL};
+    static const char *const CASES[][3] = {
+        {"/", "/", "/"},
+        {"/system.slice/nginx.service", "nginx.service", "nginx"},
+        {"/system.slice/nginx.service/workers", "nginx.service", "nginx"},
+        {"/system.slice/postgresql@16-main.service", "postgresql@16-main.service",
+         "postgresql@16-main"},
+        {"/system.slice/sshd@7-10.0.0.1:22-10.0.0.9:4711.service",
+         "sshd@7-10.0.0.1:22-10.0.0.9:4711.service", "sshd"},
+        {"/system.slice/run-r9f2c41d07be34a1f.scope", "run-r9f2c41d07be34a1f.scope", "run"},
+        {"/user.slice/user-1000.slice/session-12.scope", "session-12.scope", "session"},
+        {"/user.slice/user@1000.service/app.slice/app-gnome-code-8812.scope",
+         "app-gnome-code-8812.scope", "app-gnome-code"},
+        {"/system.slice/docker-" ID ".scope", "docker:4c01db0b339c", "docker/"},
+        {"/docker/" ID, "docker:4c01db0b339c", "docker/"},
+        {"/machine.slice/libpod-" ID ".scope/container", "podman:4c01db0b339c", "podman/"},
+        {"/kubepods.slice/kubepods-burstable.slice/"
+         "kubepods-burstable-pod0f3c1a52_77aa_4b1e_9c1d_5e6f7a8b9c0d.slice/cri-containerd-" ID
+         ".scope",
+         "pod:0f3c1a52-77aa-4b1e-9c1d-5e6f7a8b9c0d/4c01db0b339c", "kubernetes/"},
+        {"/kubepods/besteffort/pod0f3c1a52-77aa-4b1e-9c1d-5e6f7a8b9c0d",
+         "pod:0f3c1a52-77aa-4b1e-9c1d-5e6f7a8b9c0d", "kubernetes/"},
+        {"/lxc.payload.web/system.slice/cron.service", "lxc:web", "lxc/web"},
+        {"/batch/job-4711", "/batch/job-4711", "batch/job"},
+        {"/jobs/0f3c1a52-77aa-4b1e-9c1d-5e6f7a8b9c0d/main",
+         "/jobs/0f3c1a52-77aa-4b1e-9c1d-5e6f7a8b9c0d/main", "jobs/main"},
+        {"/batch/nightly-3/step", "/batch/nightly-3/step", "reports"},
+        {"/system.slice/pay-blue.service", "pay-blue.service", "pay"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(CASES); i++) {
+        _deinit_(cgroup_names_deinit) struct cgroup_names names =
+            cgroup_names_of(CASES[i][0], PATTERNS);
+        _cleanup_free_ char *service =
+            xasprintf("%s%s", names.service, names.service_needs_comm ? "/" : "");
+        CHECK_TEXT(names.unit, CASES[i][1]);
+        CHECK_TEXT(service, CASES[i][2]);
+    }
+}
+
+TEST(any_cgroup_path_has_names)
+{
+    static const char *const PARTS[] = {"/",        "-", "@", ".", ".scope", ".service",     "pod",
+                                        "kubepods", ID,  "7", "r", "x",      "lxc.payload.", "\xff",
+                                        "run-"};
+    for (int round = 0; round < 20000; round++) {
+        char path[1024] = "", *end = path;
+        for (size_t count = unit_random() % 9; count; count--)
+            end = stpcpy(end, PARTS[unit_random() % ARRAY_SIZE(PARTS)]);
+        _deinit_(cgroup_names_deinit) struct cgroup_names names = cgroup_names_of(path, NULL);
+        CHECK(names.unit && *names.service);
+    }
+}
+
+static const char *name_at(const struct symbol_table *table, uint64_t address)
+{
+    static struct symbol_name text;
+    const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
+    return symbol && symbol_table_name(table, symbol, &text) ? text.name : "";
+}
+
+static struct symbol_table *table_with_aliases(void)
+{
+    static const struct raw_symbol SYMBOLS[] = {
+        {0x10, "__libc_free", NULL, 16},
+        {0x10, "cfree", NULL, 16},
+        {0x10, "free", NULL, 16},
+        {0x20, "__GI___read", "read.c", 16, BINDING_LOCAL},
+        {0x20, "read", NULL, 16, BINDING_WEAK},
+        {0x28, "label_inside", NULL, 1000, BINDING_LOCAL, true},
+        {0x40, "sizeless", NULL, 1000, BINDING_GLOBAL, true},
+        {0x80, "init", "src/b.c", 8, BINDING_LOCAL},
+        {0x90, "init", NULL, 8},
+        {0xa0, "init", "src/a.c", 8, BINDING_LOCAL},
+        {0xb0, "init", "lib/a.c", 8, BINDING_LOCAL},
+    };
+    _deinit_(table_builder_deinit) struct table_builder builder = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(SYMBOLS); i++)
+        vec_push(&builder.lists[SYMBOL_FUNCTION], SYMBOLS[i]);
+    vec_push(&builder.lists[SYMBOL_UNWIND], (struct raw_symbol){0x60, .size = 16});
+    return table_builder_finish(&builder);
+}
+
+TEST(one_name_an_address_and_one_address_a_name)
+{
+    _cleanup_free_ struct symbol_table *table = table_with_aliases();
+    static const char *const NAMES[] = {
+        "", "free",       "read", "",           "sizeless",      "sizeless", "",
+        "", "init (b.c)", "init", "init (a.c)", "init (a.c) #2", ""};
+    for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++)
+        CHECK_TEXT(name_at(table, 16 * i + 7), NAMES[i]);
+    CHECK_TEXT(name_at(table, 0x2f), "read");
+    CHECK_TEXT(name_at(table, 0x88), "");
+    CHECK(symbol_table_find(table, SYMBOL_UNWIND, 0x6f));
+}
+
+TEST(a_table_that_passes_its_check_is_safe_to_use)
+{
+    _cleanup_free_ struct symbol_table *table = table_with_aliases();
+    CHECK(symbol_table_valid(table, table->size));
+    int refused = 0;
+    for (int round = 0; round < 20000; round++) {
+        _cleanup_free_ struct symbol_table *copy = xmemdup(table, table->size);
+        for (int i = 0; i < 3; i++)
+            ((uint8_t *)copy)[unit_random() % table->size] = unit_random();
+        if (!symbol_table_valid(copy, table->size)) {
+            refused++;
+            continue;
+        }
+        for (uint64_t address = 0; address < 0xc0; address += 16)
+            CHECK(strlen(name_at(copy, address)) < MAX_NAME_SIZE + MAX_SUFFIX_SIZE);
+    }
+    CHECK(refused > 1000 && refused < 19000);
+}
+
+TEST(later_jit_lines_override_earlier_ones)
+{
+    for (int round = 0; round < 200; round++) {
+        char text[4096], *end = text;
+        int painted[300] = {0};
+        for (int line = 1, lines = unit_random() % 100; line <= lines; line++) {
+            unsigned start = unit_random() % 256, size = unit_random() % 40;
+            end +=
+                sprintf(end, line % 2 ? "%x %x %d\n" : " 0x%X\t0x%x %d \r\n\n", start, size, line);
+            for (unsigned at = start; at < start + size; at++)
+                painted[at] = line;
+        }
+        _cleanup_free_ struct symbol_table *table = jit_map_parse(text, end - text);
+        CHECK(symbol_table_valid(table, table->size));
+        for (size_t at = 0; at < ARRAY_SIZE(painted); at++)
+            CHECK_EQ(atoi(name_at(table, at)), painted[at]);
+    }
+}
+
+TEST(a_space_remembers_what_was_mapped_when)
+{
+    enum {
+        PAGES = 64,
+        STEPS = 200
+    };
+    static uint64_t painted[STEPS + 1][PAGES];
+    struct space *space = NULL, *forked = NULL;
+    for (uint64_t time = 1; time <= STEPS; time++) {
+        uint64_t start = unit_random() % PAGES, end = start + 1 + unit_random() % 12;
+        bool removed = time % 7 == 0;
+        if (removed)
+            space_remove(&space, start, end, time, 0);
+        else
+            space_add(&space, &(struct mapping){start, end, .base = time, .since_ns = time}, 0);
+        for (uint64_t page = 0; page < PAGES; page++)
+            painted[time][page] = page < start || page >= end ? painted[time - 1][page]
+                                  : removed                   ? 0
+                                                              : time;
+        if (time == STEPS / 2)
+            forked = space_share(space);
+    }
+    for (uint64_t time = 0; time <= STEPS; time++)
+        for (uint64_t page = 0; page < PAGES; page++) {
+            const struct mapping *mapping = space_find(space, page, time);
+            CHECK_EQ(mapping ? mapping->base : 0, painted[time][page]);
+            mapping = space_find(forked, page, time);
+            CHECK_EQ(mapping ? mapping->base : 0,
+                     painted[time < STEPS / 2 ? time : STEPS / 2][page]);
+        }
+    space_release(&space);
+    space_release(&forked);
+}
