@@ -15,8 +15,8 @@ struct role_event {
     const char *name; /* as perf spells it */
     uint32_t type;
     uint64_t config;
-    uint8_t first_zen; /* 0: every CPU but a Zen */
-    uint8_t last_zen;
+    int first_zen; /* 0: every CPU but a Zen */
+    int last_zen;
 };
 
 /* The event that plays this role on this CPU, or NULL. */
