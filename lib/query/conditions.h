@@ -20,5 +20,7 @@ int64_t bucket_floor(int64_t latency);
 int64_t bucket_ceiling(int64_t latency);
 
 enum {
-    HIGHEST_LATENCY = 65535
+    HIGHEST_LATENCY = 65535,
+    /* Up to this many functions, seeking each in every window beats reading the window. */
+    FEW_FUNCTIONS = 500,
 };

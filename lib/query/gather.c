@@ -105,7 +105,8 @@ static int attach(sqlite3 *db, const char *view, struct gathered *gathered)
     return 0;
 }
 
-static int read_rows(sqlite3 *db, const struct measures *measures, const struct grouping *grouping)
+static int read_rows(sqlite3 *db, const struct measures *measures, const struct grouping *grouping,
+                     const char *condition)
 {
     _cleanup_free_ char *arguments = NULL;
     _cleanup_free_ char *joins = NULL;
@@ -117,8 +118,8 @@ static int read_rows(sqlite3 *db, const struct measures *measures, const struct 
     compose(&arguments, bucketed ? ", s.bucket" : ", 0");
     vec_for_each(argument, &measures->arguments)
         compose(&arguments, ", s.%s", *argument);
-    return compose_run(db, "SELECT gather(s.stream_id, %s) FROM %s s %s %s", arguments,
-                       measures->source, composed(joins), composed(measures->condition));
+    return compose_run(db, "SELECT gather(s.stream_id, %s) FROM %s s %s %s %s", arguments,
+                       measures->source, composed(joins), measures->condition, composed(condition));
 }
 
 static int publish(sqlite3 *db, const char *view, const struct gathered *gathered)
@@ -140,7 +141,7 @@ static int publish(sqlite3 *db, const char *view, const struct gathered *gathere
 }
 
 int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const char *report_sql,
-           struct gathered **result)
+           const char *condition, struct gathered **result)
 {
     _cleanup_(gathered_destroy) struct gathered *gathered = xcalloc(1, sizeof(*gathered));
     measures_read(&gathered->measures, view, report_sql);
@@ -149,7 +150,7 @@ int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const
         .entry_size = sizeof(struct group) + gathered->measures.sums.count * sizeof(double),
     };
     TRY(attach(db, view, gathered));
-    TRY(read_rows(db, &gathered->measures, grouping));
+    TRY(read_rows(db, &gathered->measures, grouping, condition));
     TRY(publish(db, view, gathered));
     *result = TAKE_PTR(gathered);
     return 0;

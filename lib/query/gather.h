@@ -18,8 +18,11 @@
 
 struct gathered;
 
-/* The temporary view works until `gathered` is destroyed. */
+/*
+ * `condition` is NULL, or "AND ..." over the source's row `s`. The temporary view works until the
+ * result is destroyed.
+ */
 int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const char *report_sql,
-           struct gathered **result);
+           const char *condition, struct gathered **result);
 void gathered_destroy(struct gathered *gathered);
 DEFINE_CLEANUP(struct gathered *, gathered_destroy)

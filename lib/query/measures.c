@@ -93,7 +93,7 @@ void measures_read(struct measures *measures, const char *view, const char *repo
     const char *where = strstr(source, "\nWHERE ");
     *measures = (struct measures){
         .source = xstrndup(source, strcspn(source, " \n")),
-        .condition = where ? xstrndup(where + 1, strcspn(where + 1, "\n")) : NULL,
+        .condition = where ? xstrndup(where + 1, strcspn(where + 1, "\n")) : xstrdup("WHERE 1"),
     };
     *from = '\0';
     for (char *rest = text, *column; (column = strsep(&rest, ","));) {

@@ -20,7 +20,7 @@ struct measures {
     VEC(struct measure) sums;
     VEC(char *) arguments; /* columns of the source */
     char *source;          /* the selected_* view */
-    char *condition;       /* its WHERE clause, or NULL */
+    char *condition;       /* a WHERE clause */
     /* The view's columns, with measure N as VIEW(position, N), or VIEW_whole(stream_id, N). */
     char *columns;
 };

@@ -4,6 +4,7 @@
 
 #include "lib/query/absence.h"
 #include "lib/query/compose.h"
+#include "lib/query/conditions.h"
 #include "lib/query/gather.h"
 #include "lib/query/report_kinds.h"
 #include "lib/query/views.h"
@@ -48,19 +49,47 @@ static void read_text(struct query *query)
     query->order = xstrdup(order + strlen("\nORDER BY "));
 }
 
+/*
+ * `why` ranks by time and explains only the rows that are shown, so the stalls of all other
+ * functions need not be read.
+ */
+static int narrow_to_leaders(sqlite3 *db, int64_t rows, const char **condition)
+{
+    int64_t stream = 0;
+    TRY(sql_integer(
+        db, &stream,
+        "SELECT max(id) FROM selected_streams WHERE source = 'time' HAVING count(*) = 1", ""));
+    TRY(compose_run(db,
+                    "CREATE TEMP TABLE leaders (id INTEGER PRIMARY KEY);"
+                    "INSERT INTO leaders SELECT id FROM functions WHERE symbol_id IN ("
+                    " SELECT subject FROM events_by_subject WHERE stream_id = %lld"
+                    " ORDER BY weight / all_weight DESC, subject LIMIT %lld)",
+                    stream, rows));
+    if (sqlite3_changes(db))
+        *condition = sqlite3_changes(db) < FEW_FUNCTIONS ? "AND s.function_id IN leaders"
+                                                         : "AND +s.function_id IN leaders";
+    return 0;
+}
+
 static int prepare_sources(struct query *query, const struct report_request *request)
 {
     sqlite3 *db = query->selection.db;
     const struct report_kind *kind = query->kind;
+    bool own_order = !request->sort && !(query->grouping.keys & BY_TIME);
+    int64_t wanted_rows = own_order && request->limit ? request->limit + 1 : -1;
+    TRY(compose_run(db, "CREATE TEMP VIEW wanted_rows AS SELECT %lld AS count", wanted_rows));
     TRY(grouping_attach(&query->grouping, db));
-    for (size_t i = 0; i < MAX_SUMMED_VIEWS && kind->summed[i]; i++)
-        TRY(gather(db, kind->summed[i], &query->grouping, query->select, &query->gathered[i]));
+    const char *condition = NULL;
+    for (size_t i = 0; i < MAX_SUMMED_VIEWS && kind->summed[i]; i++) {
+        if (i == 1 && text_equal(kind->name, "why") && wanted_rows > 0 &&
+            query->grouping.keys == BY_FUNCTION)
+            TRY(narrow_to_leaders(db, wanted_rows, &condition));
+        TRY(gather(db, kind->summed[i], &query->grouping, query->select, condition,
+                   &query->gathered[i]));
+    }
     for (size_t i = 0; i < MAX_HELPER_VIEWS && kind->helpers[i]; i++)
         TRY(view_copy(db, kind->helpers[i]));
-    TRY(grouping_publish(&query->grouping, db, !kind->summed[0]));
-    bool own_order = !request->sort && !(query->grouping.keys & BY_TIME);
-    return compose_run(db, "CREATE TEMP VIEW wanted_rows AS SELECT %lld AS count",
-                       own_order && request->limit ? request->limit + 1 : INT64_C(-1));
+    return grouping_publish(&query->grouping, db, !kind->summed[0]);
 }
 
 static int find_column(sqlite3_stmt *statement, const char *name, char **found)

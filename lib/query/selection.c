@@ -11,9 +11,7 @@
 #include "lib/util/text.h"
 
 enum {
-    /* Up to this many functions, seeking each in every window beats reading the window. */
-    FEW_FUNCTIONS = 500,
-    AUTOMATIC_STEPS = 12,
+    AUTOMATIC_STEPS = 12
 };
 
 struct windows {
