@@ -1,0 +1,80 @@
+/*
+ * Decides which differences between two profiles are more than noise. It knows nothing of SQL or of
+ * reports: an item is anything that has a cost on each side. docs/diff.md explains the method.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum side {
+    BEFORE,
+    AFTER,
+    SIDES
+};
+
+/* Each side is cut into at most this many stretches of time, to see how steady a cost is. */
+enum {
+    SLICES = 12
+};
+
+/* The chance that two runs of the same workload have anything flagged at all. */
+#define FALSE_ALARM_RATE 0.01
+
+struct cost {
+    double sum;      /* of weights */
+    double variance; /* of `sum`, from sampling alone */
+    double hidden;   /* how much more may lie in [other] */
+    int64_t samples;
+    float slices[SLICES];
+};
+
+enum verdict {
+    VERDICT_NOISE,
+    VERDICT_WORSE,
+    VERDICT_BETTER,
+    VERDICT_NEW,
+    VERDICT_VANISHED,
+    VERDICT_FOLDED,  /* [other] could explain the difference */
+    VERDICT_UNKNOWN, /* there is no way to tell its noise */
+};
+
+struct item {
+    struct cost cost[SIDES];
+    bool is_fold; /* an [other] row, whose members differ from side to side */
+
+    /* Results */
+    double rate[SIDES]; /* cost ÷ exposure */
+    double spread;      /* relative variance between runs, judging by items of its size */
+    double detectable;  /* the relative rise that would be flagged 4 times in 5; or NAN */
+    enum verdict verdict;
+};
+
+/* What costs are divided by: seconds, or a counter's count. */
+struct exposure {
+    double sum;
+    double slices[SLICES];
+};
+
+struct comparison {
+    struct exposure exposure[SIDES];
+    struct item *items;
+    size_t count;
+    bool counted;       /* exact counts and not samples: only the slices tell their noise */
+    double known_noise; /* relative standard deviation between runs, as the user knows it */
+
+    struct item total; /* result */
+};
+
+void comparison_judge(struct comparison *comparison);
+
+const char *verdict_name(enum verdict verdict);
+
+static inline bool verdict_is_change(enum verdict verdict)
+{
+    return verdict >= VERDICT_WORSE && verdict <= VERDICT_VANISHED;
+}
+
+/* after ÷ before - 1, or NAN for something that was not there before. */
+double item_change(const struct item *item);
