@@ -17,6 +17,7 @@ enum {
     RING_MAX_BRANCHES = 32,
     RING_BRANCH_SIZE = 24,
     RING_TIMED_EVERY = 16,
+    RING_STACK_WINDOW = 256,
 };
 
 struct ring_record {
@@ -65,6 +66,7 @@ struct ring {
     __u64 woken_for; /* the tail, plus one, at which the reader was last woken */
     __u64 tail;
     __u64 unused[3];
+    __u64 stack[RING_STACK_WINDOW / sizeof(__u64)]; /* the unwinder's copy of user memory */
     struct ring_counts counts[RING_MAX_EVENTS];
     unsigned char bytes[];
 };
@@ -76,6 +78,7 @@ union ring_cookie {
         __u8 event;
         __u8 multiplexed; /* it may have to wait for the hardware */
         __u8 branches;
+        __u8 precise;
     };
     __u64 word;
 };

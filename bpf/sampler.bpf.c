@@ -12,12 +12,16 @@
 #include "bpf/ibs.h"
 #include "bpf/kernel_types.h"
 #include "bpf/ring.h"
+#ifdef __TARGET_ARCH_x86
+#include "bpf/user_stack.h"
+#endif
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 enum {
     MAX_PID_NAMESPACE_LEVEL = 32,
     TIMES_READ_EVERY_NS = 5000000,
+    CHAIN_SIZE = RING_MAX_FRAMES * sizeof(__u64),
 };
 
 const volatile struct record_filter filter = {0};
@@ -26,7 +30,7 @@ const volatile __u32 quirks = 0;
 const volatile __u32 target = TARGET_HOST;
 const volatile __u32 pid_before_exec = 0;
 const volatile __u32 pid_namespace = 0; /* its inode; 0 for the initial one */
-const volatile bool stacks = false;
+const volatile __u32 max_frames = 0;    /* 0 for no call chains */
 
 /* Each value is a struct ring with its bytes; the loader sets the sizes. */
 struct {
@@ -208,6 +212,33 @@ static __always_inline __u64 bytes_written(long result, __u64 limit)
     return size <= limit ? size : 0;
 }
 
+/* With IBS and other precise events, the address and the other registers do not belong together. */
+static __always_inline long read_user_chain(struct bpf_perf_event_data *context, struct run *run,
+                                            __u64 *chain, const bool plain_event)
+{
+#ifdef __TARGET_ARCH_x86
+    __u64 segment = context->regs.cs;
+    barrier_var(segment); /* the verifier allows only whole registers to be loaded */
+    if (plain_event && !run->cookie.precise && (__u16)segment == USER_CODE_SEGMENT_64)
+        return walk_user_stack(context, run->ring, chain, max_frames);
+#else
+    (void)run, (void)plain_event;
+#endif
+    return bpf_get_stack(context, chain, CHAIN_SIZE, BPF_F_USER_STACK);
+}
+
+/* The record must be visible before the head is. */
+static __always_inline void publish(struct ring *ring, __u64 head)
+{
+#ifdef __TARGET_ARCH_x86
+    /* Stores keep their order here, and a full barrier would wait for the ring's cold lines. */
+    barrier();
+    *(volatile __u64 *)&ring->head = head;
+#else
+    __sync_lock_test_and_set(&ring->head, head);
+#endif
+}
+
 static __always_inline void wake_if_filling(struct ring *ring, __u64 head, __u64 tail)
 {
     if (head - tail > ring_size / 2 && ring->woken_for != tail + 1 &&
@@ -218,7 +249,6 @@ static __always_inline void wake_if_filling(struct ring *ring, __u64 head, __u64
 static __always_inline void submit(struct bpf_perf_event_data *context, struct run *run,
                                    const void *fields, const __u32 fields_size)
 {
-    const __u32 chain_size = RING_MAX_FRAMES * sizeof(__u64);
     const __u32 branches_size = RING_MAX_BRANCHES * RING_BRANCH_SIZE;
     struct ring *ring = run->ring;
     __u64 head = ring->head;
@@ -242,11 +272,11 @@ static __always_inline void submit(struct bpf_perf_event_data *context, struct r
 
     void *rest = (void *)record->rest + fields_size;
     __u64 kernel = 0, user = 0, branches = 0;
-    if (stacks && run->kernel)
-        kernel = bytes_written(bpf_get_stack(context, rest, chain_size, 0), chain_size);
-    if (stacks)
-        user = bytes_written(bpf_get_stack(context, rest + kernel, chain_size, BPF_F_USER_STACK),
-                             chain_size);
+    if (max_frames && run->kernel)
+        kernel = bytes_written(bpf_get_stack(context, rest, CHAIN_SIZE, 0), CHAIN_SIZE);
+    if (max_frames)
+        user =
+            bytes_written(read_user_chain(context, run, rest + kernel, !fields_size), CHAIN_SIZE);
     if (!fields_size && run->cookie.branches)
         branches =
             bytes_written(bpf_read_branch_records(context, rest + kernel + user, branches_size, 0),
@@ -257,8 +287,7 @@ static __always_inline void submit(struct bpf_perf_event_data *context, struct r
     __u64 size = sizeof(*record) + fields_size + kernel + user + branches;
     record->size = size;
 
-    /* An exchange, for its barrier: the record must be visible before the head is. */
-    __sync_lock_test_and_set(&ring->head, head + size);
+    publish(ring, head + size);
     wake_if_filling(ring, head + size, tail);
 }
 

@@ -109,6 +109,7 @@ static int open_event(struct sampler *sampler, struct live_cpu *cpu, struct live
     cookie.slot = cpu - sampler->cpus.items;
     cookie.event = event - sampler->events.items;
     cookie.multiplexed = event->attr.type != PERF_TYPE_SOFTWARE;
+    cookie.precise = event->attr.sample_type & PERF_SAMPLE_CALLCHAIN ? 1 : 0;
     cookie.branches = planned->branch_depth > 0;
     open->link = programs_attach(&sampler->programs, planned->kind, fd, cookie);
     if (open->link < 0)

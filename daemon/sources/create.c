@@ -91,9 +91,10 @@ int sampler_create(struct host *host, const struct sampler_options *options,
                    xstrdup(target->name)},
         .filter = options->filter,
         .min_period = request_min_period(&options->request),
-        .max_frames =
-            MIN(RING_MAX_FRAMES, host_sysctl(host, "perf_event_max_stack", RING_MAX_FRAMES)),
-        .stacks = !options->no_stacks,
+        .programs.max_frames =
+            options->no_stacks
+                ? 0
+                : MIN(RING_MAX_FRAMES, host_sysctl(host, "perf_event_max_stack", RING_MAX_FRAMES)),
         .clock_offset_ns = own_clock_offset_ns(),
         .epoll = -1,
         .scale = 1,

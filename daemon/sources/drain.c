@@ -50,6 +50,7 @@ static void pass_on(struct sampler *sampler, const struct live_cpu *cpu,
 {
     const struct live_event *event = &sampler->events.items[record->event];
     const struct planned_event *planned = event->planned;
+    int max_frames = (int)sampler->programs.max_frames;
     struct sample sample = {
         .time_ns = record->time_ns + sampler->clock_offset_ns,
         .ip = record->ip,
@@ -62,7 +63,8 @@ static void pass_on(struct sampler *sampler, const struct live_cpu *cpu,
         .stream = event->stream,
         .kind = planned->kind,
         .kernel = record->kernel,
-        .depth_limit_reached = record->kernel_depth + record->user_depth >= sampler->max_frames,
+        .depth_limit_reached =
+            max_frames && record->kernel_depth + record->user_depth >= max_frames,
         .branch_count = record->branch_count,
         .branches_sparse = !(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY),
     };

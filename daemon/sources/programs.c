@@ -35,7 +35,8 @@ static void configure(struct programs *programs, const struct plan *plan,
     skeleton->rodata->filter = options->filter;
     skeleton->rodata->ring_size = programs->ring_size;
     skeleton->rodata->quirks = ibs_quirks(plan->host->cpu_family, plan->host->cpu_model);
-    skeleton->rodata->stacks = !options->no_stacks;
+    skeleton->rodata->max_frames = programs->max_frames;
+
     skeleton->rodata->pid_before_exec = target->pid;
     skeleton->rodata->target = target->pid      ? TARGET_PROCESSES
                                : target->cgroup ? TARGET_CGROUP

@@ -8,13 +8,16 @@ struct programs {
     struct sampler_bpf *skeleton;
     struct ring_buffer *doorbell;
     unsigned char *rings;
-    size_t slots;
     size_t slot_size;
+
+    /* To be set before loading. */
+    size_t slots;
     size_t ring_size;
     uint32_t pid_namespace;
+    uint32_t max_frames; /* 0 for no call chains */
 };
 
-/* `slots`, `ring_size` and `pid_namespace` must be set. Loads only what the plan and the target
+/* Loads only what the plan and the target
  * need. */
 int programs_load(struct programs *programs, const struct plan *plan,
                   const struct sampler_options *options);

@@ -83,8 +83,6 @@ struct sampler {
     struct counter_target target;
     struct record_filter filter;
     int64_t min_period;
-    int64_t max_frames;
-    bool stacks;
     int64_t clock_offset_ns; /* ours minus the kernel's */
 
     struct programs programs;

@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,38 @@ def test_call_chains_span_user_and_kernel_unless_switched_off(program, db, tmp_p
     stallscope("record", "-q", *TIME, "--no-stacks", "--db", bare, "--", program, "sixty", 100)
     assert samples_by(bare, "function")["sixty"] > 50
     assert scalar(bare, "SELECT count(*) FROM stacks") == 0
+
+
+def test_call_chains_are_whole_whatever_the_size_of_the_frames(db, tmp_path):
+    sizes = [1, 8, 24, 200, 232, 240, 248, 256, 1, 1, 1, 4000, 4096, 9000, 1, 100000, 1]
+    source = tmp_path / "frames.c"
+    source.write_text(
+        "void f0(void) { for (;;) {} }\n"
+        + "".join(f"void f{i + 1}(void) {{ volatile char a[{size}]; a[0] = 0; f{i}(); }}\n"
+                  for i, size in enumerate(sizes))
+        + f"int main(void) {{ f{len(sizes)}(); }}\n")
+    frames = compile_c(source, tmp_path / "frames", "-O0")
+    stallscope("record", "-q", *TIME, "-d", "300ms", "--db", db, "--", frames)
+    stack = scalar(db, "SELECT DISTINCT stack FROM stack_samples WHERE function = 'f0'")
+    assert stack.endswith(";main;" + ";".join(f"f{i}" for i in range(len(sizes), -1, -1)))
+
+
+def test_a_chain_that_is_too_long_is_marked_as_cut(program, db):
+    stallscope("record", "-q", *TIME, "--db", db, "--", program, "deep", 100)
+    stack = scalar(db, "SELECT DISTINCT stack FROM stack_samples WHERE function = 'sixty'")
+    assert stack.split(";") == ["[cut]", *["descend"] * 126, "sixty"]
+
+
+def test_a_filling_ring_wakes_the_reader_early(program, db):
+    """The daemon's timer alone would let these long records overflow the ring."""
+    with background(STALLSCOPE, "daemon", "--config", "/dev/null", *TIME, "-F", 999,
+                    "--db", db) as daemon:
+        wait_for(lambda: Path(f"{db}-wal").exists())
+        run("taskset", "-c", min(os.sched_getaffinity(0)), program, "deep", 3000)
+        daemon.terminate()
+        assert daemon.wait(60) == 0
+    assert samples_by(db, "function")["sixty"] > 1000
+    assert tallied(db, "lost", "ring_full") == 0
 
 
 def test_the_host_is_sampled_on_every_cpu_without_idle(program, db):
