@@ -4,14 +4,6 @@
 
 #include "lib/util/cursor.h"
 
-/* So that the program links while it has no locator. */
-#pragma weak locator_mapping
-#pragma weak locator_comm
-#pragma weak locator_fork
-#pragma weak locator_exit
-#pragma weak locator_kernel_symbol
-#pragma weak locator_cgroup
-
 bool sideband_trailer(const struct perf_event_header *record, uint64_t sample_type,
                       struct sideband_trailer *trailer)
 {
