@@ -56,7 +56,7 @@ void ibs_settle(struct moment *moment);
 u64 ibs_next_due(const struct moment *moment);
 
 /* ibs_driver.c: the kernel's driver for it */
-int ibs_driver_init(u32 caps);
+int ibs_driver_init(u32 word);
 int ibs_driver_interrupt(struct pt_regs *regs);
 struct perf_event *ibs_driver_event(enum plant_source source);
 int ibs_driver_forward(struct perf_event *event);

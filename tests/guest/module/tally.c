@@ -14,7 +14,8 @@ struct tally_key {
     char plant[32];
     u64 config;
     u32 pid, variant;
-    u8 source, user, bpf, skipped, stale;
+    u32 source;
+    u8 user, bpf, skipped, stale; /* no padding: the bytes are hashed and compared */
 };
 
 struct tally_row {
@@ -35,10 +36,9 @@ void tally_sample(const struct moment *moment, enum plant_source source, struct 
 {
     const struct plant_feed *feed = &moment->plant.feeds[source];
     struct tally_row *rows = rows_of_cpu(smp_processor_id());
-    struct tally_key key;
+    struct tally_key key = {0};
     u32 hash;
 
-    memset(&key, 0, sizeof(key)); /* the padding is hashed too */
     strscpy(key.plant, moment->origin ? moment->plant.name : "-", sizeof(key.plant));
     key.config = event->attr.config;
     key.pid = current->tgid;
