@@ -1,0 +1,171 @@
+/* One function: latency histograms, callers and callees side by side, and its code below. */
+#include <curses.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "cli/top/dashboard.h"
+#include "lib/util/text.h"
+
+enum {
+    BUCKETS = 9, /* 1, 16, 32, ... 2048 */
+};
+
+static int bucket_floor_at(int index)
+{
+    return index ? 8 << index : 1;
+}
+
+static void read_shares(const struct table *buckets, double shares[BUCKETS])
+{
+    for (int i = 0; i < BUCKETS; i++) {
+        shares[i] = 0;
+        for (size_t row = 0; row < table_rows(buckets); row++)
+            if (table_number(buckets, row, "bucket") == bucket_floor_at(i))
+                shares[i] = table_number(buckets, row, "share_pct");
+    }
+}
+
+/* Where there are fewer lines than buckets, neighbours share a line. */
+static void draw_histogram(struct pen pen, int lines, const struct table *buckets)
+{
+    double shares[BUCKETS];
+    read_shares(buckets, shares);
+    int step = (BUCKETS + lines - 1) / lines;
+    for (int i = 0; i < BUCKETS; i += step) {
+        struct pen line = {pen.y + i / step, pen.x, pen.end};
+        double share = 0;
+        for (int part = i; part < MIN(i + step, BUCKETS); part++)
+            share += shares[part];
+        _cleanup_free_ char *range =
+            i + step >= BUCKETS
+                ? xasprintf("%d+", bucket_floor_at(i))
+                : xasprintf("%d-%d", bucket_floor_at(i), bucket_floor_at(i + step) - 1);
+        paint(&line, STYLE_DIM, "%9s ", range);
+        if (share > 0)
+            paint(&line, STYLE_PLAIN, "%3.0f%% ", share);
+        paint_bar(line, STYLE_WARM, share / 100);
+    }
+}
+
+static void draw_neighbours(struct pen pen, int lines, const struct table *table, const char *side)
+{
+    int used = 0;
+    for (size_t row = 0; row < table_rows(table) && used < lines; row++) {
+        if (!text_equal(table_text(table, row, "side"), side))
+            continue;
+        struct pen line = {pen.y + used++, pen.x, pen.end};
+        paint(&line, STYLE_GOOD, "%3.0f%% ", table_number(table, row, "share_pct"));
+        paint_field(line, STYLE_PLAIN, table_text(table, row, "function"), false);
+    }
+    if (!used)
+        paint(&pen, STYLE_DIM, "no stacks");
+}
+
+/* Paints a pane's title, and gives the pen for its first line. */
+static struct pen next_pane(struct pen *titles, int width, const char *title)
+{
+    struct pen pane = pen_take(titles, width);
+    paint_field(pane, STYLE_HEADING, title, false);
+    return (struct pen){pane.y + 1, pane.x, pane.end - 1};
+}
+
+static void draw_panes(const struct dashboard *dashboard, int top, int lines)
+{
+    const struct function_page *page = &dashboard->snapshot->page;
+    enum tab_id tab = dashboard->view.tab;
+    bool fetches = table_rows(&page->fetch_buckets);
+    bool loads = table_rows(&page->load_buckets);
+    if (fetches && loads && COLS < 120) {
+        fetches = tab == TAB_FRONTEND || (tab != TAB_MEMORY && dashboard->prefers_fetches);
+        loads = !fetches;
+    }
+    int width = COLS / (2 + MAX(1, fetches + loads));
+    struct pen titles = pen_at(top);
+    if (fetches)
+        draw_histogram(next_pane(&titles, width, "fetch latency, cycles"), lines,
+                       &page->fetch_buckets);
+    if (loads)
+        draw_histogram(next_pane(&titles, width, "load miss latency, cycles"), lines,
+                       &page->load_buckets);
+    if (!fetches && !loads)
+        paint_wrapped(next_pane(&titles, width, "latency"), lines, STYLE_DIM,
+                      "no IBS fetches or load misses here");
+    _cleanup_free_ char *title =
+        xasprintf("callers, by %s", TABS[tab == TAB_EDGES ? TAB_HOT : tab].label);
+    draw_neighbours(next_pane(&titles, width, title), lines, &page->neighbours, "caller");
+    draw_neighbours(next_pane(&titles, COLS, "callees"), lines, &page->neighbours, "callee");
+}
+
+void seek_hot_instruction(struct dashboard *dashboard, bool hottest)
+{
+    int count = (int)dashboard->listing.count - LISTING_HEADING_LINES;
+    struct scroller *code = &dashboard->code;
+    if (code->cursor >= count)
+        return;
+    const struct listing_line *lines = dashboard->listing.items + LISTING_HEADING_LINES;
+    double limit = hottest ? INFINITY : lines[code->cursor].heat;
+    int best = -1;
+    int top = 0;
+    for (int i = 0; i < count; i++) {
+        bool after = lines[i].heat < limit || (lines[i].heat == limit && i > code->cursor);
+        if (after && lines[i].heat > (best < 0 ? 0 : lines[best].heat))
+            best = i;
+        top = lines[i].heat > lines[top].heat ? i : top;
+    }
+    code->cursor = best < 0 ? top : best;
+    code->top = code->cursor - code->page / 2;
+}
+
+static enum style style_of(const struct listing_line *line)
+{
+    if (line->kind != LINE_INSTRUCTION)
+        return line->kind == LINE_HEADING ? STYLE_HEADING : STYLE_LABEL;
+    return line->heat >= HOT_PCT ? STYLE_HOT : line->heat >= WARM_PCT ? STYLE_WARM : STYLE_PLAIN;
+}
+
+static void draw_code(struct dashboard *dashboard, int top, int bottom)
+{
+    struct scroller *code = &dashboard->code;
+    line_list *listing = &dashboard->listing;
+    if (dashboard->listing_width != COLS) {
+        line_list_deinit(listing);
+        listing_build(&dashboard->snapshot->page.annotation.table, COLS - 1, listing);
+        dashboard->listing_width = COLS;
+    }
+    int count = listing->count - LISTING_HEADING_LINES;
+    scroller_fit(code, count, bottom - top - LISTING_HEADING_LINES);
+    if (dashboard->seek_hottest)
+        seek_hot_instruction(dashboard, true);
+    dashboard->seek_hottest = false;
+    scroller_fit(code, count, code->page);
+    for (int i = -LISTING_HEADING_LINES; i < code->page && code->top + i < count; i++) {
+        int index = i < 0 ? i : code->top + i;
+        const struct listing_line *line = &listing->items[index + LISTING_HEADING_LINES];
+        bool selected = index == code->cursor;
+        struct pen pen = pen_at(top++);
+        paint(&pen, selected ? STYLE_SELECTED : style_of(line), "%c%s%*s", selected ? '>' : ' ',
+              line->text, COLS, "");
+    }
+}
+
+void draw_function(struct dashboard *dashboard, int top, int bottom)
+{
+    const struct function_page *page = &dashboard->snapshot->page;
+    _cleanup_free_ char *title =
+        xasprintf("%s in %s", dashboard->view.function, dashboard->view.image);
+    paint_field(pen_at(top++), STYLE_BOLD, title, false);
+    int pane_lines = bottom - top >= 30 ? BUCKETS : bottom - top >= 14 ? 5 : 0;
+    if (pane_lines) {
+        draw_panes(dashboard, top, pane_lines);
+        top += pane_lines + 1;
+    }
+    if (page->no_annotation) {
+        paint_wrapped(pen_at(top), bottom - top, STYLE_PLAIN, page->no_annotation);
+        return;
+    }
+    const struct coverage *coverage = &page->annotation.coverage;
+    if (coverage->notes.count)
+        paint_field(pen_at(--bottom), STYLE_WARM, coverage->notes.items[coverage->notes.count - 1],
+                    false);
+    draw_code(dashboard, top, bottom);
+}

@@ -1,0 +1,156 @@
+/* Host and sources, the top-down bar, and the time line. */
+#include <curses.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "cli/top/dashboard.h"
+#include "lib/query/compose.h"
+#include "lib/query/time_expression.h"
+#include "lib/util/clock.h"
+
+enum {
+    TALL_SCREEN = 36,
+    WIDE_SCREEN = 120,
+    FRESH_MS = 2 * MS_PER_MINUTE,
+    DATE_LENGTH = sizeof("2026-12-25"),
+};
+
+static void draw_state(const struct dashboard *dashboard, struct pen *pen)
+{
+    const struct snapshot *snapshot = dashboard->snapshot;
+    int64_t last_ms = snapshot ? snapshot->extent.last_ms : 0;
+    int64_t until_ms = dashboard->view.filters.until_ms;
+    int64_t age_ms = clock_wall_ms() - last_ms;
+    _cleanup_free_ char *age = xasprintf(" %s old", format_duration(age_ms).text);
+    if (dashboard->waiting || !last_ms)
+        paint_right(pen, STYLE_DIM, " reading");
+    else if (until_ms)
+        paint_right(pen, STYLE_WARM, until_ms < last_ms ? " HISTORY" : " PAUSED");
+    else if (age_ms < FRESH_MS && table_number(&snapshot->header, 0, "running") > 0)
+        paint_right(pen, STYLE_GOOD, " LIVE");
+    else
+        paint_right(pen, STYLE_DIM, age_ms > 0 ? age : "");
+}
+
+static void draw_host(const struct table *header, struct pen pen)
+{
+    paint(&pen, STYLE_BOLD, "%s", composed(table_text(header, 0, "host")));
+    if (table_number(header, 0, "cpus") > 0)
+        paint(&pen, STYLE_PLAIN, "  %.0f CPUs", table_number(header, 0, "cpus"));
+    paint(&pen, STYLE_PLAIN, "  %s", composed(table_text(header, 0, "cpu")));
+    if (table_text(header, 0, "target"))
+        paint(&pen, STYLE_WARM, "  only %s", table_text(header, 0, "target"));
+}
+
+static void draw_percentage(struct pen *pen, const char *label, double value, bool alarming)
+{
+    _cleanup_free_ char *text = isnan(value) ? xstrdup("-") : xasprintf("%.1f%%", value);
+    paint_right(pen, alarming ? STYLE_HOT : STYLE_PLAIN, text);
+    paint_right(pen, STYLE_LABEL, label);
+}
+
+static void draw_sources(const struct table *header, struct pen pen)
+{
+    double lost = table_number(header, 0, "lost_pct");
+    draw_percentage(&pen, "  own cost ", table_number(header, 0, "cost_pct"), false);
+    draw_percentage(&pen, " lost ", lost, lost >= 1);
+    paint(&pen, STYLE_LABEL, "sources ");
+    paint_field(pen, STYLE_PLAIN, composed(table_text(header, 0, "sources")), false);
+}
+
+static void draw_topdown(const struct table *split, struct pen pen)
+{
+    static const struct {
+        const char *column;
+        const char *names[2]; /* short and long */
+        enum style style;
+    } PARTS[] = {
+        {"frontend_bound_pct", {"front", "frontend"}, STYLE_FRONTEND},
+        {"bad_speculation_pct", {"spec", "bad speculation"}, STYLE_HOT},
+        {"backend_bound_pct", {"back", "backend"}, STYLE_WARM},
+        {"retiring_pct", {"retire", "retiring"}, STYLE_GOOD},
+        {"smt_contention_pct", {"SMT", "SMT contention"}, STYLE_DIM},
+    };
+    if (!table_rows(split)) {
+        paint(&pen, STYLE_LABEL, "slots   ");
+        paint(&pen, STYLE_DIM, "no top-down split: it needs the counters of Zen 4 or later");
+        return;
+    }
+    bool wide = COLS >= WIDE_SCREEN;
+    paint(&pen, STYLE_LABEL, "%-7s ", composed(table_text(split, 0, "scope")));
+    double shares[ARRAY_SIZE(PARTS)];
+    double sum = 0;
+    for (int i = ARRAY_SIZE(PARTS) - 1; i >= 0; i--) {
+        shares[i] = table_number(split, 0, PARTS[i].column);
+        if (isnan(shares[i]))
+            continue;
+        sum += shares[i];
+        _cleanup_free_ char *legend = xasprintf("%s %.0f%%", PARTS[i].names[wide], shares[i]);
+        paint_right(&pen, PARTS[i].style, legend);
+        pen.end = MAX(pen.x, pen.end - 2 - wide);
+        paint_block(&(struct pen){pen.y, pen.end + 1 + wide, COLS}, PARTS[i].style, i, 1);
+    }
+    int start = pen.x;
+    double reached = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(PARTS); i++) {
+        reached += fmax(shares[i], 0) / fmax(sum, 100);
+        paint_block(&pen, PARTS[i].style, i, start + lround(reached * (pen.end - start)) - pen.x);
+    }
+}
+
+static void draw_timeline(const struct dashboard *dashboard, int y, int height)
+{
+    struct extent extent = dashboard->snapshot->extent;
+    const struct trends *trends = dashboard->trends;
+    view_resolve(&dashboard->view, &extent);
+    int64_t span_ms = extent.until_ms - extent.since_ms;
+    _cleanup_free_ char *caption = xstrdup(format_duration(span_ms).text);
+    /* One that lags only by a refresh stays up, or it would blink. */
+    if (trends && trends->label &&
+        (trends->extent.since_ms == extent.since_ms || !dashboard->waiting)) {
+        _cleanup_free_ double *rates = xcalloc(COLS, sizeof(*rates));
+        trend_resample(trends, &trends->total, rates, COLS);
+        paint_chart(pen_at(y), height, STYLE_TREND, rates);
+        double peak = 0;
+        for (int i = 0; i < COLS; i++)
+            peak = fmax(peak, rates[i]);
+        if (trends->total_is_cpu_time)
+            compose(&caption, " of CPU time, peak %.*f CPUs", peak < 10.0 * NS_PER_MS ? 2 : 0,
+                    peak / NS_PER_MS);
+        else
+            compose(&caption, " of %s", trends->label);
+    }
+    struct short_text since = time_format(extent.since_ms);
+    struct short_text until = time_format(extent.until_ms);
+    bool same_day = strncmp(since.text, until.text, DATE_LENGTH) == 0;
+    struct pen pen = pen_at(y + height);
+    paint(&pen, STYLE_DIM, "%s ", since.text);
+    paint_right(&pen, STYLE_DIM, until.text + (same_day ? DATE_LENGTH : 0));
+    pen.x = MAX(pen.x, MIN(COLS - (int)strlen(caption), pen.end + pen.x - (int)strlen(caption)) / 2);
+    paint(&pen, STYLE_LABEL, "%s", caption);
+}
+
+int draw_header(const struct dashboard *dashboard)
+{
+    const struct snapshot *snapshot = dashboard->snapshot;
+    _cleanup_free_ char *filters = filters_describe(&dashboard->view.filters);
+    int y = 3;
+    int chart_height = LINES >= TALL_SCREEN ? 3 : 1;
+    if (*filters) {
+        struct pen line = pen_at(y++);
+        paint(&line, STYLE_LABEL, "filters ");
+        paint(&line, STYLE_WARM, "%s", filters);
+    }
+    struct pen pen = pen_at(0);
+    paint(&pen, STYLE_LABEL, "stallscope  ");
+    if (snapshot && !table_rows(&snapshot->header))
+        return y + chart_height + 1;
+    draw_state(dashboard, &pen);
+    if (snapshot && snapshot->extent.last_ms) {
+        draw_host(&snapshot->header, pen);
+        draw_sources(&snapshot->header, pen_at(1));
+        draw_topdown(&snapshot->topdown.table, pen_at(2));
+        draw_timeline(dashboard, y, chart_height);
+    }
+    return y + chart_height + 1;
+}

@@ -1,0 +1,242 @@
+/* A report as a list with a cursor. Columns get their room as in `report`. */
+#include <curses.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "cli/output/cells.h"
+#include "cli/output/fit.h"
+#include "cli/top/dashboard.h"
+#include "lib/query/compose.h"
+#include "lib/util/text.h"
+
+enum {
+    GAP = 1,
+    MEASURED_ROWS = 60, /* besides those on the screen, so that columns seldom move */
+    UNLISTED_RANK = 100,
+    MAX_CHART_WIDTH = 32,
+};
+
+struct layout {
+    const struct report *report;
+    const char *sorted_by;
+    struct grid_column *columns;
+    int bar_column;
+    int bar_width;
+    int trend_width;
+    double longest_bar;
+};
+
+static int place_in(const char *list, const char *name)
+{
+    _cleanup_free_ char *all = xasprintf(",%s,", list);
+    _cleanup_free_ char *one = xasprintf(",%s,", name);
+    const char *found = strstr(all, one);
+    int place = 0;
+    for (const char *at = all; found && at <= found; at++)
+        place += *at == ',';
+    return place;
+}
+
+static bool varies(const struct table *table, const char *column)
+{
+    for (size_t row = 1; row < table_rows(table); row++)
+        if (!text_equal(composed(table_text(table, 0, column)),
+                        composed(table_text(table, row, column))))
+            return true;
+    return false;
+}
+
+static int rank_of(const struct layout *layout, size_t column)
+{
+    const struct report *report = layout->report;
+    const char *name = report->table.columns.items[column];
+    if (text_equal(name, layout->sorted_by) || (int)column == layout->bar_column)
+        return 0;
+    /* Rows of different streams must be told apart; a lone stream is in the header. */
+    if (place_in("filter,event,scope_name", name) && varies(&report->table, name))
+        return 0;
+    if (!layout->columns[column].natural ||
+        place_in("evidence,next_step,missing,source,share_of,filter,unit", name))
+        return -1;
+    if (column < report->name_columns)
+        return text_equal(name, "to_image") && table_column(&report->table, "to_function") >= 0
+                   ? UNLISTED_RANK - 1
+                   : 0;
+    int place = place_in(report->priority, name);
+    return text_equal(name, "event") ? -1 : place ? place : UNLISTED_RANK + (int)column;
+}
+
+static void lay_out(struct layout *layout, int first_row)
+{
+    const struct table *table = &layout->report->table;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct grid_column *column = &layout->columns[i];
+        column->heading = table->columns.items[i];
+        for (int row = 0; row < (int)table_rows(table); row++) {
+            const struct cell *cell = table_cell(table, row, i);
+            if (cell->type != CELL_NULL && (int)i == layout->bar_column)
+                layout->longest_bar =
+                    fmax(layout->longest_bar, table_number(table, row, column->heading));
+            if (cell->type == CELL_NULL ||
+                (row >= MEASURED_ROWS && (row < first_row || row > first_row + LINES)))
+                continue;
+            _cleanup_free_ char *text = cell_display(cell, column->heading);
+            column->natural = MAX(column->natural, display_width(text));
+            column->is_text |= cell->type == CELL_TEXT;
+        }
+        column->rank = rank_of(layout, i);
+    }
+    layout->bar_width = MIN(COLS / 13, MAX_CHART_WIDTH);
+    layout->trend_width = MIN(COLS / 10, MAX_CHART_WIDTH);
+    int room = COLS - 1 - layout->bar_width - layout->trend_width - 2 * GAP;
+    fit_columns(layout->columns, table->columns.count, room);
+    for (size_t i = 0; i < table->columns.count; i++)
+        room -= layout->columns[i].width ? (int)layout->columns[i].width + COLUMN_GAP : 0;
+    int spare = MAX(0, room + COLUMN_GAP);
+    layout->bar_width = MIN(layout->bar_width + spare / 2, MAX_CHART_WIDTH);
+    layout->trend_width = MIN(layout->trend_width + spare / 2, MAX_CHART_WIDTH);
+}
+
+/* The next column's place on a line, and the place of the bar if it follows. */
+static struct pen next_field(const struct layout *layout, struct pen *line, int column,
+                             struct pen *bar)
+{
+    struct pen field = pen_take(line, layout->columns[column].width);
+    if (column == layout->bar_column) {
+        pen_take(line, GAP);
+        *bar = pen_take(line, layout->bar_width);
+    }
+    pen_take(line, COLUMN_GAP);
+    return field;
+}
+
+static struct pen trend_field(const struct layout *layout, struct pen line)
+{
+    line.x = MAX(0, MIN(line.x - COLUMN_GAP + GAP, line.end - layout->trend_width));
+    return pen_take(&line, layout->trend_width);
+}
+
+static int draw_headings(struct dashboard *dashboard, const struct layout *layout, int top)
+{
+    const struct grid_column *columns = layout->columns;
+    int height = 1;
+    dashboard->shown_columns.count = 0;
+    for (size_t i = 0; i < layout->report->table.columns.count; i++) {
+        if (!columns[i].width)
+            continue;
+        vec_push(&dashboard->shown_columns, i);
+        height = MAX(height, (int)heading_lines(columns[i].heading, columns[i].width));
+    }
+    for (int y = top; y < top + height; y++)
+        paint_field(pen_at(y), STYLE_HEADING, "", false);
+    struct pen line = {top + height - 1, 1, COLS};
+    vec_for_each(index, &dashboard->shown_columns) {
+        const struct grid_column *column = &columns[*index];
+        struct pen bar;
+        struct pen field = next_field(layout, &line, *index, &bar);
+        bool sorted = text_equal(column->heading, layout->sorted_by);
+        field.y -= heading_lines(column->heading, column->width) - 1;
+        for (const char *rest = column->heading; *rest; field.y++) {
+            _cleanup_free_ char *part = xstrndup(rest, heading_break(rest, column->width));
+            paint_field(field, sorted ? STYLE_SORTED : STYLE_HEADING, part, !column->is_text);
+            rest += strlen(part) + (rest[strlen(part)] == '_');
+        }
+        if (sorted)
+            paint(&(struct pen){line.y, field.end, COLS}, STYLE_SORTED, "%s",
+                  strstr(dashboard->snapshot->view.sort, ":asc") ? "^" : "*");
+    }
+    paint_field(trend_field(layout, line), STYLE_HEADING, "trend", true);
+    return top + height;
+}
+
+static enum style style_of(const struct cell *cell, const char *column)
+{
+    if (cell->type == CELL_NULL || strstr(column, "image"))
+        return STYLE_DIM;
+    if (!text_equal(column, "cause") || cell->type != CELL_TEXT)
+        return STYLE_PLAIN;
+    return place_in("none,too few samples,no stall data", cell->text) ? STYLE_DIM : STYLE_WARM;
+}
+
+static void draw_row(const struct dashboard *dashboard, const struct layout *layout, int row, int y)
+{
+    const struct table *table = &layout->report->table;
+    bool selected = row == dashboard->rows.cursor;
+    paint_field(pen_at(y), selected ? STYLE_SELECTED : STYLE_PLAIN, selected ? ">" : "", false);
+    struct pen line = {y, 1, COLS};
+    vec_for_each(index, &dashboard->shown_columns) {
+        const struct grid_column *column = &layout->columns[*index];
+        const struct cell *cell = table_cell(table, row, *index);
+        _cleanup_free_ char *text = cell_display(cell, column->heading);
+        struct pen bar = {0};
+        paint_field(next_field(layout, &line, *index, &bar),
+                    selected ? STYLE_SELECTED : style_of(cell, column->heading), text,
+                    !column->is_text);
+        paint_bar(bar, STYLE_GOOD, table_number(table, row, column->heading) / layout->longest_bar);
+    }
+    const struct trends *trends = dashboard->trends;
+    const struct trend *trend =
+        trends && trends->tab == dashboard->view.tab
+            ? hashmap_find(&trends->rows, &dashboard->snapshot->keys.items[row])
+            : NULL;
+    if (trend) {
+        double rates[MAX_CHART_WIDTH];
+        trend_resample(trends, trend, rates, layout->trend_width);
+        paint_chart(trend_field(layout, line), 1, STYLE_TREND, rates);
+    }
+}
+
+static int draw_remark(int y, int lines, const char *label, const char *text)
+{
+    struct pen pen = pen_at(y);
+    if (!text || lines <= 0)
+        return 0;
+    paint(&pen, STYLE_LABEL, "%-10s", label);
+    return paint_wrapped(pen, lines, STYLE_PLAIN, text);
+}
+
+/* Below the list: what does not fit in the selected row, and what a reader should know. */
+static void draw_remarks(const struct dashboard *dashboard, const struct report *report, int y,
+                         int bottom)
+{
+    const struct table *table = &report->table;
+    int row = dashboard->rows.cursor;
+    struct pen pen = pen_at(y++);
+    _cleanup_free_ char *place =
+        xasprintf(" %d/%zu%s", row + 1, table_rows(table), report->more ? "+" : "");
+    _cleanup_free_ char *notes = xasprintf(" %zu note%s (?) ", report->coverage.notes.count,
+                                           report->coverage.notes.count > 1 ? "s" : "");
+    paint_right(&pen, STYLE_DIM, place);
+    if (report->coverage.notes.count)
+        paint_right(&pen, STYLE_WARM, notes);
+    _cleanup_free_ char *names = NULL;
+    if (table_text(table, row, "filter"))
+        compose(&names, "[recorded with %s]  ", table_text(table, row, "filter"));
+    for (size_t column = 0; column < report->name_columns; column++)
+        if (table_cell(table, row, column)->type == CELL_TEXT)
+            compose(&names, "%s  ", table_cell(table, row, column)->text);
+    paint_field(pen, STYLE_BOLD, composed(names), false);
+
+    const char *evidence = table_text(table, row, "evidence");
+    y += draw_remark(y, (bottom - y + 1) / 2, "evidence", evidence);
+    y += draw_remark(y, bottom - y, "next step", table_text(table, row, "next_step"));
+    vec_for_each(note, &report->coverage.notes)
+        y += draw_remark(y, evidence ? 0 : bottom - y, "note", *note);
+}
+
+void draw_rows(struct dashboard *dashboard, int top, int bottom)
+{
+    const struct report *report = &dashboard->snapshot->report;
+    const struct table *table = &report->table;
+    _cleanup_free_ struct grid_column *columns = xcalloc(table->columns.count, sizeof(*columns));
+    struct layout layout = {report, composed(report->sorted_by), columns,
+                            table_column(table, TABS[dashboard->view.tab].bar)};
+    struct scroller *rows = &dashboard->rows;
+    lay_out(&layout, rows->top);
+    top = draw_headings(dashboard, &layout, top);
+    int remark_lines = dashboard->view.tab == TAB_WHY && bottom - top >= 10 ? 5 : 1;
+    scroller_fit(rows, table_rows(table), bottom - top - remark_lines);
+    for (int i = 0; i < rows->page && rows->top + i < rows->count; i++)
+        draw_row(dashboard, &layout, rows->top + i, top + i);
+    draw_remarks(dashboard, report, bottom - remark_lines, bottom);
+}

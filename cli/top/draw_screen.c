@@ -1,0 +1,118 @@
+/* The whole screen: header, tabs, body and key line. */
+#include <curses.h>
+#include <sys/param.h>
+
+#include "cli/top/dashboard.h"
+#include "lib/util/text.h"
+
+enum {
+    LEAST_COLUMNS = 40,
+    LEAST_LINES = 14,
+    MARGIN = 2,
+};
+
+const struct snapshot *current_snapshot(const struct dashboard *dashboard)
+{
+    const struct snapshot *snapshot = dashboard->snapshot;
+    const struct view *view = &dashboard->view;
+    bool current = snapshot && snapshot->view.tab == view->tab &&
+                   snapshot->view.group == view->group &&
+                   text_equal(snapshot->view.function, view->function);
+    return current ? snapshot : NULL;
+}
+
+void scroller_fit(struct scroller *scroller, int count, int page)
+{
+    scroller->count = count;
+    scroller->page = MAX(page, 1);
+    scroller->cursor = MAX(0, MIN(scroller->cursor, count - 1));
+    scroller->top = MAX(scroller->top, scroller->cursor - scroller->page + 1);
+    scroller->top = MAX(0, MIN(scroller->top, MIN(scroller->cursor, count - scroller->page)));
+}
+
+static void draw_tabs(const struct dashboard *dashboard, struct pen pen)
+{
+    for (enum tab_id tab = 0; tab < TAB_COUNT; tab++) {
+        if (tab == dashboard->view.tab) {
+            paint(&pen, STYLE_SELECTED, "[%d %s]", tab + 1, TABS[tab].report);
+        } else {
+            paint(&pen, STYLE_DIM, " %d ", tab + 1);
+            paint(&pen, STYLE_PLAIN, "%s ", TABS[tab].report);
+        }
+    }
+}
+
+static void draw_keys(const struct dashboard *dashboard, struct pen pen)
+{
+    static const char *const FOR_ROWS[] = {"?", "help", "q", "quit", "Enter", "open", "s", "sort",
+                                           "/", "search", "g", "group", "[ ]", "step", "+ -", "zoom",
+                                           "p", "pause", NULL};
+    static const char *const FOR_CODE[] = {"?", "help", "q", "quit", "Esc", "back",
+                                           "n", "next hottest", "[ ]", "step", "+ -", "zoom",
+                                           "p", "pause", NULL};
+    const struct view *view = &dashboard->view;
+    if (dashboard->hint || dashboard->overlay == OVERLAY_HELP) {
+        paint(&pen, STYLE_WARM, "%s", dashboard->hint ? dashboard->hint : "Any key goes back.");
+        return;
+    }
+    if (dashboard->overlay == OVERLAY_SEARCH) {
+        paint_right(&pen, STYLE_DIM, " Enter keeps it, Esc clears it");
+        paint(&pen, STYLE_LABEL, "Search: ");
+        paint(&pen, STYLE_BOLD, "%s_", view->search);
+        return;
+    }
+    if (*view->search && !*view->function)
+        paint(&pen, STYLE_WARM, "/%s (Esc clears)  ", view->search);
+    for (const char *const *key = *view->function ? FOR_CODE : FOR_ROWS; *key; key += 2) {
+        if (pen.x + (int)(strlen(key[0]) + 1 + strlen(key[1])) > pen.end)
+            break;
+        paint(&pen, STYLE_BOLD, "%s ", key[0]);
+        paint(&pen, STYLE_LABEL, "%s%s", key[1], COLS > 90 ? "   " : " ");
+    }
+}
+
+/* Why there are no rows to draw, in a new string; or NULL. */
+static char *explain_absence(const struct dashboard *dashboard)
+{
+    const struct snapshot *snapshot = current_snapshot(dashboard);
+    if (!snapshot)
+        return xstrdup("Reading...");
+    if (dashboard->samples_by_itself && !snapshot->extent.last_ms)
+        return xstrdup("Sampling this host. The first samples come in a few seconds.");
+    if (snapshot->error)
+        return xstrdup(snapshot->error);
+    if (*snapshot->view.function || table_rows(&snapshot->report.table))
+        return NULL;
+    if (snapshot->report.coverage.why_empty)
+        return xstrdup(snapshot->report.coverage.why_empty);
+    return xasprintf("No row matches '%s'.", snapshot->view.search);
+}
+
+static void draw_body(struct dashboard *dashboard, int top, int bottom)
+{
+    _cleanup_free_ char *absence = explain_absence(dashboard);
+    if (absence)
+        paint_wrapped((struct pen){top + 1, MARGIN, COLS - MARGIN}, bottom - top - 1, STYLE_PLAIN,
+                      absence);
+    else if (*dashboard->view.function)
+        draw_function(dashboard, top, bottom);
+    else
+        draw_rows(dashboard, top, bottom);
+}
+
+void draw_screen(struct dashboard *dashboard)
+{
+    erase();
+    if (COLS < LEAST_COLUMNS || LINES < LEAST_LINES) {
+        paint_wrapped(pen_at(0), LINES, STYLE_PLAIN, "Too small: make this 80x24, or press q.");
+    } else if (dashboard->overlay == OVERLAY_HELP) {
+        draw_help(dashboard, 0, LINES - 1);
+        draw_keys(dashboard, pen_at(LINES - 1));
+    } else {
+        int top = draw_header(dashboard);
+        draw_tabs(dashboard, pen_at(top));
+        draw_body(dashboard, top + 1, LINES - 1);
+        draw_keys(dashboard, pen_at(LINES - 1));
+    }
+    refresh();
+}

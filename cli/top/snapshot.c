@@ -1,0 +1,142 @@
+#include "cli/top/snapshot.h"
+
+#include "lib/query/compose.h"
+#include "lib/query/conditions.h"
+#include "lib/store/sql.h"
+#include "lib/util/embedded.h"
+#include "lib/util/error.h"
+#include "lib/util/text.h"
+
+struct digest row_key(const struct table *report, const struct table *table, size_t row)
+{
+    static const char *const NAMING[] = {"image", "function", "to_image", "to_function",
+                                         "pid",   "comm",     "service",  "cgroup",
+                                         "event", "filter",   "scope",    "scope_name"};
+    _cleanup_free_ char *names = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(NAMING); i++)
+        if (table_column(report, NAMING[i]) >= 0)
+            compose(&names, "%s\n%.0f\n", composed(table_text(table, row, NAMING[i])),
+                    table_number(table, row, NAMING[i]));
+    return hash_text(composed(names));
+}
+
+static int read_extent(sqlite3 *db, struct snapshot *snapshot)
+{
+    _cleanup_free_ char *sql = NULL;
+    compose(&sql, "SELECT min(start_ms) AS first, max(end_ms) AS last FROM windows"
+                  " WHERE run_id IN (SELECT id FROM runs WHERE 1");
+    conditions_on_runs(&sql, &snapshot->view.filters);
+    compose(&sql, ")");
+    _cleanup_statement_ sqlite3_stmt *times = NULL;
+    TRY(sql_prepare(db, &times, sql, ""));
+    TRY(sql_step(times));
+    struct extent *extent = &snapshot->extent;
+    extent->first_ms = sqlite3_column_int64(times, 0);
+    extent->last_ms = sqlite3_column_int64(times, 1);
+    view_resolve(&snapshot->view, extent);
+    if (extent->last_ms) {
+        snapshot->filters.since_ms = extent->since_ms;
+        snapshot->filters.until_ms = extent->until_ms;
+    }
+    return 0;
+}
+
+static int read_header(sqlite3 *db, struct snapshot *snapshot)
+{
+    const struct filters *all = &snapshot->filters;
+    struct report_request request = {
+        .name = "topdown",
+        .filters = {all->since_ms, all->until_ms, .host = all->host, .cgroup = all->cgroup},
+    };
+    TRY(report_run(db, &request, &snapshot->topdown));
+    request.filters.cgroup = NULL;
+    if (all->cgroup && !table_rows(&snapshot->topdown.table)) {
+        report_deinit(&snapshot->topdown);
+        TRY(report_run(db, &request, &snapshot->topdown));
+    }
+    _deinit_(selection_close) struct selection selection = {0};
+    TRY(selection_open(&selection, db, &request.filters,
+                       &(struct selection_options){SUMS_EVENTS, .every_event = true}));
+    return table_query(&snapshot->header, db, embedded_text("schema/queries/top-header.sql"));
+}
+
+static bool row_matches(const struct report *report, size_t row, const char *search)
+{
+    for (size_t column = 0; column < report->name_columns; column++) {
+        const struct cell *cell = table_cell(&report->table, row, column);
+        _cleanup_free_ char *number =
+            cell->type == CELL_INTEGER ? xasprintf("%lld", (long long)cell->integer) : NULL;
+        if (strcasestr(cell->type == CELL_TEXT ? cell->text : composed(number), search))
+            return true;
+    }
+    return strcasestr(composed(table_text(&report->table, row, "cause")), search);
+}
+
+/* Searching the finished rows, and not filtering the samples, keeps shares those of the whole. */
+static void keep_matches(struct report *report, const char *search)
+{
+    struct table matches = {0};
+    vec_for_each(name, &report->table.columns)
+        table_add_column(&matches, *name);
+    for (size_t row = 0; row < table_rows(&report->table) && !report->more; row++) {
+        if (!row_matches(report, row, search))
+            continue;
+        report->more = table_rows(&matches) == MAX_ROWS;
+        for (size_t column = 0; column < matches.columns.count && !report->more; column++)
+            table_add_cell(&matches, table_cell(&report->table, row, column));
+    }
+    table_deinit(&report->table);
+    report->table = matches;
+}
+
+static int read_rows(sqlite3 *db, struct snapshot *snapshot)
+{
+    const struct view *view = &snapshot->view;
+    struct report_request request = {
+        .name = TABS[view->tab].report,
+        .filters = snapshot->filters,
+        .by = view->tab == TAB_COUNTERS ? NULL : GROUPS[view->group],
+        .sort = *view->sort ? view->sort : NULL,
+        .limit = *view->search ? 0 : MAX_ROWS,
+    };
+    TRY(report_run(db, &request, &snapshot->report));
+    if (*view->search)
+        keep_matches(&snapshot->report, view->search);
+    const struct table *table = &snapshot->report.table;
+    for (size_t row = 0; row < table_rows(table); row++)
+        vec_push(&snapshot->keys, row_key(table, table, row));
+    return 0;
+}
+
+static int read_all(sqlite3 *db, struct snapshot *snapshot, const char *const *symbol_dirs)
+{
+    TRY(read_extent(db, snapshot));
+    TRY(read_header(db, snapshot));
+    return *snapshot->view.function ? function_page_read(db, snapshot, symbol_dirs)
+                                    : read_rows(db, snapshot);
+}
+
+struct snapshot *snapshot_read(sqlite3 *db, const struct view *view, const char *const *symbol_dirs)
+{
+    struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));
+    snapshot->view = *view;
+    snapshot->filters = view->filters;
+    if (!db || read_all(db, snapshot, symbol_dirs) < 0) {
+        snapshot->error = xstrdup(error_message());
+        report_deinit(&snapshot->report);
+    }
+    return snapshot;
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    table_deinit(&snapshot->header);
+    report_deinit(&snapshot->topdown);
+    report_deinit(&snapshot->report);
+    vec_free(&snapshot->keys);
+    function_page_deinit(&snapshot->page);
+    free(snapshot->error);
+    free(snapshot);
+}

@@ -1,0 +1,190 @@
+#include "cli/top/trends.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "lib/store/sql.h"
+#include "lib/util/embedded.h"
+#include "lib/util/error.h"
+
+enum {
+    WANTED_WINDOWS = 12 /* to a period, at least; each finer tier has far more rows to read */
+};
+
+/* Which trend the rows of sums with these ids belong to. */
+struct destination {
+    struct {
+        int64_t stream, function, owner, target;
+    } key;
+    struct trend *trend; /* NULL if the snapshot has no such row */
+};
+
+struct scan {
+    struct trends *trends;
+    enum tab_id tab;
+    bool by_row;
+    sqlite3_stmt *names;
+    struct hashmap destinations;
+    double first_point; /* where the current window lies */
+    double last_point;
+    bool has_rows;
+};
+
+static void scan_deinit(struct scan *scan)
+{
+    sqlite3_finalize(scan->names);
+    hashmap_deinit(&scan->destinations);
+}
+
+struct trends *trends_create(const struct snapshot *snapshot)
+{
+    struct trends *trends = xcalloc(1, sizeof(*trends));
+    trends->tab = snapshot->view.tab;
+    trends->extent = snapshot->extent;
+    trends->filters = snapshot->filters;
+    trends->rows = HASHMAP_OF(struct trend);
+    if (*snapshot->view.function) {
+        trends->filters.function = trends->function = xstrdup(snapshot->view.function);
+        trends->filters.image = trends->image = xstrdup(snapshot->view.image);
+    }
+    vec_for_each(name, &snapshot->report.table.columns)
+        table_add_column(&trends->columns, *name);
+    vec_for_each(key, &snapshot->keys)
+        hashmap_put(&trends->rows, key, NULL);
+    return trends;
+}
+
+static void spread(const struct scan *scan, struct trend *trend, double value)
+{
+    double density = value / (scan->last_point - scan->first_point);
+    for (int i = fmax(scan->first_point, 0); i < fmin(scan->last_point, TREND_POINTS); i++)
+        trend->sums[i] += density * (fmin(i + 1, scan->last_point) - fmax(i, scan->first_point));
+}
+
+static int find_trend(struct scan *scan, sqlite3_stmt *row, struct trend **trend)
+{
+    struct destination wanted = {{sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                                  sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)}};
+    bool added = false;
+    struct destination *destination = hashmap_put(&scan->destinations, &wanted.key, &added);
+    if (added) {
+        _deinit_(table_deinit) struct table names = {0};
+        TRY(sql_bind(scan->names, "llll", wanted.key.stream, wanted.key.function, wanted.key.owner,
+                     wanted.key.target));
+        TRY(table_read(&names, scan->names));
+        struct digest key = row_key(&scan->trends->columns, &names, 0);
+        destination->trend = hashmap_find(&scan->trends->rows, &key);
+    }
+    *trend = destination->trend;
+    return 0;
+}
+
+static int scan_window(struct scan *scan, sqlite3_stmt *rows)
+{
+    struct trends *trends = scan->trends;
+    double total = 0;
+    double cpu_ns = 0;
+    int more = 0;
+    while ((more = sql_step(rows)) > 0) {
+        struct trend *trend = NULL;
+        if (scan->by_row)
+            TRY(find_trend(scan, rows, &trend));
+        if (trend)
+            spread(scan, trend, sqlite3_column_double(rows, 4));
+        total += sqlite3_column_double(rows, 4);
+        cpu_ns += sqlite3_column_double(rows, 5);
+        scan->has_rows = true;
+    }
+    trends->total_is_cpu_time |= cpu_ns > 0;
+    if (TABS[scan->tab].label)
+        spread(scan, &trends->total, cpu_ns > 0 ? cpu_ns : total);
+    for (int i = fmax(scan->first_point, 0); i < fmin(scan->last_point, TREND_POINTS); i++)
+        trends->covered[i] = true;
+    return more;
+}
+
+static char *rows_sql(const struct scan *scan)
+{
+    const struct tab *tab = &TABS[scan->tab];
+    const struct table *columns = &scan->trends->columns;
+    bool by_code = scan->by_row && table_column(columns, "image") >= 0;
+    bool by_owner = scan->by_row && !by_code && scan->tab != TAB_COUNTERS;
+    return xasprintf("SELECT stream_id, %s, %s, %s, %s, %s FROM %s WHERE window_id = ?",
+                     by_code ? "function_id" : "0", by_owner ? "owner_id" : "0",
+                     by_code && scan->tab == TAB_EDGES ? "to_function_id" : "0", tab->value,
+                     tab->kind == SUMS_EVENTS ? "cpu_ns" : "0", tab->rows);
+}
+
+/* Returns 1 if the tab's source has rows. */
+static int scan_tab(sqlite3 *db, struct trends *trends, enum tab_id tab, bool by_row)
+{
+    int64_t span_ms = trends->extent.until_ms - trends->extent.since_ms;
+    struct selection_options options = {
+        .kinds = TABS[tab].kind,
+        .level = tab == TAB_EDGES ? DETAIL_EDGES : DETAIL_FUNCTION,
+        .needs_threads = table_column(&trends->columns, "pid") >= 0,
+        .step_ms = MAX(1, span_ms / WANTED_WINDOWS),
+    };
+    _deinit_(selection_close) struct selection selection = {0};
+    TRY(selection_open(&selection, db, &trends->filters, &options));
+    _deinit_(scan_deinit) struct scan scan = {trends, tab, by_row,
+                                              .destinations = HASHMAP_OF(struct destination)};
+    _cleanup_free_ char *sql = rows_sql(&scan);
+    _cleanup_statement_ sqlite3_stmt *rows = NULL;
+    _cleanup_statement_ sqlite3_stmt *windows = NULL;
+    TRY(sql_prepare(db, &scan.names, embedded_text("schema/queries/top-row-names.sql"), ""));
+    TRY(sql_prepare(db, &rows, sql, ""));
+    TRY(sql_prepare(db, &windows, "SELECT id, start_ms - ?1, end_ms - ?1 FROM selected_windows", "l",
+                    trends->extent.since_ms));
+    int more = 0;
+    while ((more = sql_step(windows)) > 0) {
+        double start_ms = sqlite3_column_double(windows, 1);
+        scan.first_point = start_ms * TREND_POINTS / span_ms;
+        scan.last_point =
+            fmax(sqlite3_column_double(windows, 2), start_ms + 1) * TREND_POINTS / span_ms;
+        TRY(sql_bind(rows, "l", (int64_t)sqlite3_column_int64(windows, 0)));
+        TRY(scan_window(&scan, rows));
+    }
+    TRY(more);
+    return scan.has_rows;
+}
+
+int trends_read(sqlite3 *db, struct trends *trends)
+{
+    if (!trends->extent.last_ms)
+        return 0;
+    int has_rows = scan_tab(db, trends, trends->tab, trends->rows.count > 0);
+    TRY(has_rows);
+    trends->label = has_rows ? TABS[trends->tab].label : NULL;
+    if (trends->label)
+        return 0;
+    /* The time line is also how one finds one's way to a period that has data. */
+    trends->label = TABS[TAB_HOT].label;
+    return scan_tab(db, trends, TAB_HOT, false);
+}
+
+void trends_destroy(struct trends *trends)
+{
+    if (!trends)
+        return;
+    table_deinit(&trends->columns);
+    hashmap_deinit(&trends->rows);
+    free(trends->function);
+    free(trends->image);
+    free(trends);
+}
+
+void trend_resample(const struct trends *trends, const struct trend *trend, double *rates, int count)
+{
+    double point_ms = (double)(trends->extent.until_ms - trends->extent.since_ms) / TREND_POINTS;
+    for (int part = 0; part < count; part++) {
+        int first = part * TREND_POINTS / count;
+        double sum = 0;
+        int covered = 0;
+        for (int i = first; i < MAX(first + 1, (part + 1) * TREND_POINTS / count); i++) {
+            sum += trend->sums[i];
+            covered += trends->covered[i];
+        }
+        rates[part] = covered ? sum / covered / point_ms : NAN;
+    }
+}

@@ -1,0 +1,27 @@
+-- The callers and callees of symbol ?1, by the stacks of the view `weighed`. Each side's shares are
+-- of the weight of all stacks that hold the symbol. A recursive stack counts once, at its innermost
+-- call.
+WITH
+own AS MATERIALIZED (SELECT id FROM functions WHERE symbol_id = ?1),
+places AS MATERIALIZED (
+    SELECT k.window_id, k.id, frames, max(frame.key) AS depth
+    FROM selected_windows w
+    CROSS JOIN stacks k ON k.window_id = w.id
+    CROSS JOIN json_each(frames) frame
+    WHERE EXISTS (SELECT 1 FROM own WHERE instr(frames, own.id)) AND frame.value IN own
+    GROUP BY k.window_id, k.id),
+calls AS MATERIALIZED (
+    SELECT iif(depth, json_extract(frames, '$[' || (depth - 1) || ']'), NULL) AS caller,
+           json_extract(frames, '$[' || (depth + 1) || ']') AS callee, value
+    FROM weighed s CROSS JOIN places p ON p.window_id = s.window_id AND p.id = s.detail
+    WHERE value > 0),
+sides AS (
+    SELECT 'caller' AS side, caller AS id, '[no caller]' AS otherwise, value FROM calls
+    UNION ALL SELECT 'callee', callee, '[self]', value FROM calls)
+SELECT side, ifnull(y.function, otherwise) AS function,
+       100 * total(value) / (SELECT total(value) FROM calls) AS share_pct
+FROM sides
+LEFT JOIN functions f ON f.id = sides.id
+LEFT JOIN symbols y ON y.id = f.symbol_id
+GROUP BY side, y.id
+ORDER BY share_pct DESC;
