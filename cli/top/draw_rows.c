@@ -13,6 +13,7 @@ enum {
     GAP = 1,
     MEASURED_ROWS = 60, /* besides those on the screen, so that columns seldom move */
     UNLISTED_RANK = 100,
+    NARROW_SCREEN = 100,
     MAX_CHART_WIDTH = 32,
 };
 
@@ -63,10 +64,13 @@ static int rank_of(const struct layout *layout, size_t column)
                    ? UNLISTED_RANK - 1
                    : 0;
     int place = place_in(report->priority, name);
+    /* On a narrow screen the causes say more than the sample count. */
+    if (COLS < NARROW_SCREEN && place_in("samples,loads", name))
+        return UNLISTED_RANK - 2;
     return text_equal(name, "event") ? -1 : place ? place : UNLISTED_RANK + (int)column;
 }
 
-static void lay_out(struct layout *layout, int first_row)
+static void measure(struct layout *layout, int first_row)
 {
     const struct table *table = &layout->report->table;
     for (size_t i = 0; i < table->columns.count; i++) {
@@ -86,15 +90,30 @@ static void lay_out(struct layout *layout, int first_row)
         }
         column->rank = rank_of(layout, i);
     }
-    layout->bar_width = MIN(COLS / 13, MAX_CHART_WIDTH);
-    layout->trend_width = MIN(COLS / 10, MAX_CHART_WIDTH);
+}
+
+/* Figures get room while names stay recognisable; what is left goes to names, then to charts. */
+static void lay_out(struct layout *layout)
+{
+    size_t count = layout->report->table.columns.count;
+    struct grid_column *columns = layout->columns;
+    _cleanup_free_ struct grid_column *whole = xmemdup(columns, count * sizeof(*columns));
+    for (size_t i = 0; i < layout->report->name_columns; i++)
+        columns[i].natural = MIN(columns[i].natural,
+                                 (size_t)COLS / (strstr(columns[i].heading, "image") ? 10 : 4));
+    layout->bar_width = MIN(COLS / 16, MAX_CHART_WIDTH);
+    layout->trend_width = MIN(COLS / 12, MAX_CHART_WIDTH);
     int room = COLS - 1 - layout->bar_width - layout->trend_width - 2 * GAP;
-    fit_columns(layout->columns, table->columns.count, room);
-    for (size_t i = 0; i < table->columns.count; i++)
-        room -= layout->columns[i].width ? (int)layout->columns[i].width + COLUMN_GAP : 0;
-    int spare = MAX(0, room + COLUMN_GAP);
+    fit_columns(columns, count, room);
+    int spare = room + COLUMN_GAP;
+    for (size_t i = 0; i < count; i++)
+        spare -= columns[i].width ? (int)columns[i].width + COLUMN_GAP : 0;
+    for (size_t i = layout->report->name_columns; i-- > 0;)
+        for (; spare > 0 && columns[i].width && columns[i].width < whole[i].natural; spare--)
+            columns[i].width++;
+    spare = MAX(spare, 0);
     layout->bar_width = MIN(layout->bar_width + spare / 2, MAX_CHART_WIDTH);
-    layout->trend_width = MIN(layout->trend_width + spare / 2, MAX_CHART_WIDTH);
+    layout->trend_width = MIN(layout->trend_width + (spare + 1) / 2, MAX_CHART_WIDTH);
 }
 
 /* The next column's place on a line, and the place of the bar if it follows. */
@@ -232,7 +251,8 @@ void draw_rows(struct dashboard *dashboard, int top, int bottom)
     struct layout layout = {report, composed(report->sorted_by), columns,
                             table_column(table, TABS[dashboard->view.tab].bar)};
     struct scroller *rows = &dashboard->rows;
-    lay_out(&layout, rows->top);
+    measure(&layout, rows->top);
+    lay_out(&layout);
     top = draw_headings(dashboard, &layout, top);
     int remark_lines = dashboard->view.tab == TAB_WHY && bottom - top >= 10 ? 5 : 1;
     scroller_fit(rows, table_rows(table), bottom - top - remark_lines);

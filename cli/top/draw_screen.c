@@ -45,10 +45,10 @@ static void draw_tabs(const struct dashboard *dashboard, struct pen pen)
 static void draw_keys(const struct dashboard *dashboard, struct pen pen)
 {
     static const char *const FOR_ROWS[] = {"?", "help", "q", "quit", "Enter", "open", "s", "sort",
-                                           "/", "search", "g", "group", "[ ]", "step", "+ -", "zoom",
+                                           "/", "find", "g", "group", "[]", "step", "+-", "zoom",
                                            "p", "pause", NULL};
     static const char *const FOR_CODE[] = {"?", "help", "q", "quit", "Esc", "back",
-                                           "n", "next hottest", "[ ]", "step", "+ -", "zoom",
+                                           "n", "next hottest", "[]", "step", "+-", "zoom",
                                            "p", "pause", NULL};
     const struct view *view = &dashboard->view;
     if (dashboard->hint || dashboard->overlay == OVERLAY_HELP) {
@@ -67,7 +67,7 @@ static void draw_keys(const struct dashboard *dashboard, struct pen pen)
         if (pen.x + (int)(strlen(key[0]) + 1 + strlen(key[1])) > pen.end)
             break;
         paint(&pen, STYLE_BOLD, "%s ", key[0]);
-        paint(&pen, STYLE_LABEL, "%s%s", key[1], COLS > 90 ? "   " : " ");
+        paint(&pen, STYLE_LABEL, "%s  ", key[1]);
     }
 }
 
