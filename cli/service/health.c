@@ -66,6 +66,9 @@ static int read_database(struct health *health, int64_t last_ms)
     _deinit_(selection_close) struct selection selection = {0};
     TRY(selection_open(&selection, db, &filters, &options));
     health->covered_ms = selection.coverage.duration_ms;
+    const char *cost = embedded_text("schema/status/cost.sql");
+    TRY(sql_integer(db, &health->process_cpu_ns, cost, "t", "process_cpu_ns"));
+    TRY(sql_integer(db, &health->sampling_cpu_ns, cost, "t", "sampling_cpu_ns"));
     TRY(sql_script(db, embedded_text("schema/status/by_function.sql")));
     for (int i = HEALTH_STREAMS; i < HEALTH_TABLES; i++)
         TRY(table_query(&health->tables[i], db, embedded_text("schema/status/%s.sql", QUERIES[i])));

@@ -31,7 +31,9 @@ struct health {
     char *db_error;    /* why the database says nothing; or NULL */
     int64_t oldest_ms; /* with no windows, these are 0 */
     int64_t newest_ms;
-    int64_t covered_ms; /* by the tables */
+    int64_t covered_ms;     /* by the tables */
+    int64_t process_cpu_ns; /* the daemon's own cost in that time; 0 if not recorded */
+    int64_t sampling_cpu_ns;
     struct table tables[HEALTH_TABLES];
 };
 

@@ -45,7 +45,7 @@ static void print_database(FILE *out, const struct health *health)
     else if (!health->newest_ms)
         print_fact(out, "data", "none yet");
     else
-        print_fact(out, "data", "%s to %s, %s old; the tables below cover %s",
+        print_fact(out, "data", "%s to %s, %s old; the figures below cover %s",
                    time_format(health->oldest_ms).text, time_format(health->newest_ms).text,
                    format_duration(MAX(age_ms, 0)).text, format_duration(health->covered_ms).text);
 }
@@ -65,6 +65,11 @@ void health_print_summary(FILE *out, const struct health *health)
                health->problem ? health->problem : "");
     print_daemon(out, health);
     print_database(out, health);
+    double percent_ns = (double)(health->covered_ms * NS_PER_MS) / 100;
+    if (health->process_cpu_ns && health->covered_ms)
+        print_fact(out, "mean cost", "sampling %.3f%% of a CPU, daemon %.2f%% of a core",
+                   (double)health->sampling_cpu_ns / percent_ns,
+                   (double)health->process_cpu_ns / percent_ns);
 
     print_table(out, "Sampling now", &tables[HEALTH_LIVE]);
     print_table(out, "Samples", &tables[HEALTH_STREAMS]);

@@ -63,7 +63,7 @@ int service_create(const char *db_path, const struct service_settings *settings,
     struct aggregator_options options = {db_path, &run, instant_now(), &settings->history};
     TRY(pipeline_init(&service->pipeline, &options, &settings->locator));
     TRY(start_sampler(service, TAKE_PTR(sampler)));
-    service->start_ms = service->written_ms = options.start.monotonic_ms;
+    service->start_ms = service->window_start_ms = service->written_ms = options.start.monotonic_ms;
     service->window_end_ms = schedule_window_end(options.start, settings->history.window_ms);
 
     uint64_t watchdog_us = 0;
@@ -88,15 +88,20 @@ void service_destroy(struct service *service)
     free(service);
 }
 
-static void govern(struct service *service)
+static struct meter_reading record_cost(struct service *service)
 {
-    const struct service_settings *settings = service->settings;
-    struct meter_reading spent =
-        meter_read(&service->meter, sampler_figures(service->sampler), settings->interrupt_ns);
+    struct meter_reading spent = meter_read(&service->meter, sampler_figures(service->sampler),
+                                            service->settings->interrupt_ns);
     struct aggregator *aggregator = service->pipeline.aggregator;
     aggregator_tally(aggregator, STREAM_OF_RUN, TALLY_NOTE, "process_cpu_ns", spent.process_ns);
     aggregator_tally(aggregator, STREAM_OF_RUN, TALLY_NOTE, "sampling_cpu_ns", spent.sampling_ns);
+    return spent;
+}
 
+static void govern(struct service *service)
+{
+    const struct service_settings *settings = service->settings;
+    struct meter_reading spent = record_cost(service);
     /* The stub of a window after a start or a clock step says little about the cost. */
     if (spent.elapsed_ns < settings->history.window_ms * NS_PER_MS / 2)
         return;
@@ -119,7 +124,9 @@ static int close_window(struct service *service, struct instant now)
     service_check_writes(service);
     sampler_account(service->sampler);
     govern(service);
-    aggregator_close_window(service->pipeline.aggregator, schedule_snap(now, window_ms));
+    struct instant end = schedule_snap(now, window_ms, service->window_start_ms);
+    if (aggregator_close_window(service->pipeline.aggregator, end))
+        service->window_start_ms = end.monotonic_ms;
     return 0;
 }
 
@@ -178,8 +185,8 @@ int service_run(struct service *service)
 
 int service_finish(struct service *service)
 {
-    if (service->sampler)
-        sampler_stop(service->sampler, LAST_SYMBOLS_MS);
+    record_cost(service);
+    sampler_stop(service->sampler, LAST_SYMBOLS_MS);
     return aggregator_finish(service->pipeline.aggregator, instant_now());
 }
 
@@ -187,6 +194,7 @@ int service_reconfigure(struct service *service, const struct service_settings *
 {
     struct sampler *sampler = NULL;
     TRY(sampler_create(service->host, &settings->sampler, &sampler));
+    record_cost(service);
     sampler_stop(service->sampler, LAST_SYMBOLS_MS);
     sampler_destroy(TAKE_PTR(service->sampler));
     int result = start_sampler(service, sampler);

@@ -14,6 +14,7 @@ struct service {
     int signals;
 
     int64_t start_ms;
+    int64_t window_start_ms;
     int64_t window_end_ms;
     int64_t resume_ms; /* 0 unless paused */
     int64_t watchdog_interval_ms;

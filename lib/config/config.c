@@ -7,22 +7,28 @@
 #include "lib/util/parse.h"
 #include "lib/util/text.h"
 
+enum arity {
+    ONCE,
+    REPEATS,
+    LIST, /* repeats, and each value may hold several items between commas */
+};
+
 struct known_key {
     const char *section;
     const char *name;
-    bool repeats;
+    enum arity arity;
 };
 
 static const char *const SECTIONS[] = {"sampling", "filter",   "history", "limits",
                                        "binaries", "services", "labels",  NULL};
 
 static const struct known_key KEYS[] = {
-    {"sampling", "source", true},
-    {"sampling", "event", true},
-    {"sampling", "count", true},
-    {"sampling", "count_cgroup", true},
+    {"sampling", "source", LIST},
+    {"sampling", "event", LIST},
+    {"sampling", "count", LIST},
+    {"sampling", "count_cgroup", REPEATS},
     {"sampling", "frequency"},
-    {"sampling", "rate", true},
+    {"sampling", "rate", LIST},
     {"sampling", "min_period"},
     {"sampling", "stacks"},
     {"sampling", "isolated_cpus"},
@@ -33,9 +39,9 @@ static const struct known_key KEYS[] = {
     {"sampling", "ldlat"},
     {"sampling", "fetchlat"},
     {"filter", "mode"},
-    {"filter", "cpu", true},
-    {"filter", "tid", true},
-    {"filter", "thread", true},
+    {"filter", "cpu", LIST},
+    {"filter", "tid", LIST},
+    {"filter", "thread", REPEATS},
     {"filter", "min_latency"},
     {"filter", "max_latency"},
     {"filter", "min_op_latency"},
@@ -62,6 +68,18 @@ static void normalise(char *key)
 {
     for (char *at = key; *at; at++)
         *at = *at == '-' || *at == ' ' ? '_' : (char)tolower((unsigned char)*at);
+}
+
+/* Makes "a = 1, b" what a flag would say: "a=1,b". */
+static void tighten(char *list)
+{
+    char *out = list;
+    for (const char *at = list; *at; at++) {
+        bool after_mark = out > list && strchr(",=", out[-1]);
+        if (!isblank((unsigned char)*at) || !(after_mark || strchr(",=", at[strspn(at, " \t")])))
+            *out++ = *at;
+    }
+    *out = '\0';
 }
 
 static const struct known_key *nearest_key(const char *name)
@@ -105,7 +123,9 @@ static int check_key(const struct config *config, struct config_entry *entry)
         const struct known_key *known = nearest_key(key);
         if (!text_equal(key, known->name) || !text_equal(entry->section, known->section))
             return reject_key(entry);
-        if (known->repeats)
+        if (known->arity == LIST)
+            tighten(entry->value);
+        if (known->arity != ONCE)
             return 0;
     }
     const struct config_entry *first = config_find(config, entry->section, key);

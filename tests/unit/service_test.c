@@ -81,8 +81,14 @@ TEST(schedule_ends_windows_on_wall_clock_multiples)
 {
     struct instant now = {.wall_ms = 60000 + 2500, .monotonic_ms = 77};
     CHECK_EQ(schedule_window_end(now, 7500), 77 + 5001);
-    CHECK_EQ(schedule_snap(now, 7500).wall_ms, 62500);
-    struct instant snapped = schedule_snap((struct instant){67503, 5080}, 7500);
+    CHECK_EQ(schedule_snap(now, 7500, 0).wall_ms, 62500);
+    struct instant snapped = schedule_snap((struct instant){67503, 5080}, 7500, 77);
     CHECK_EQ(snapped.wall_ms, 67500);
     CHECK_EQ(snapped.monotonic_ms, 5077);
+}
+
+/* As when a reload has just changed the window from 250 ms to a minute. */
+TEST(schedule_never_ends_a_window_before_it_began)
+{
+    CHECK_EQ(schedule_snap((struct instant){63250, 9250}, 60000, 9000).monotonic_ms, 9250);
 }

@@ -1,0 +1,28 @@
+# shellcheck shell=dash
+# Follows the first half of the rig's init, which has loaded the model: hands over to systemd.
+disk=/dev/nvme1n1
+until [ -e "$disk" ]; do sleep 0.1; done
+mkdir /debian
+mount -t ext4 "$disk" /debian
+cp -r /rig /in /out /debian/
+cp /usr/bin/planted /debian/in/
+chmod -R a+rX /debian/in
+
+cat >/debian/rig/run <<'END'
+cd /out
+{ sh -ex /rig/script 2>&1; echo $? >rig/status; } | tee rig/output >/dev/console
+journalctl --no-pager -u stallscope >journal
+dmesg >rig/dmesg
+tar -cf /dev/nvme0n1 .
+sync
+reboot -ff
+END
+cat >/debian/etc/systemd/system/rig.service <<'END'
+[Unit]
+Wants=dbus.service
+After=dbus.service
+[Service]
+ExecStart=/bin/sh /rig/run
+END
+umount /sys/fs/cgroup
+exec switch_root /debian /lib/systemd/systemd --unit=rig.service

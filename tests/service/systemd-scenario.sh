@@ -1,0 +1,95 @@
+# shellcheck shell=dash
+# What an operator does on a new host. test_systemd.py reads the files that it leaves.
+as() {
+    local user=$1
+    shift
+    runuser -u "$user" -- "$@"
+}
+
+# Ends the scenario after five minutes, so that its output still reaches the host.
+retry() {
+    local end=$(($(date +%s) + 300))
+    until "$@"; do
+        [ "$(date +%s)" -lt "$end" ]
+        sleep 5
+    done
+}
+
+reports() {
+    as alice stallscope report frontend --format json --service "$1*" >"$1.json" &&
+        grep -q icache_bound "$1.json"
+}
+
+# The program exists only in its owner's mount namespace, where nobody else may read it.
+run_hidden_program() {
+    systemd-run --unit="$1" --uid=bob -p TemporaryFileSystem=/mnt:mode=1777 sh -c \
+        'install -D -m 700 /in/planted /mnt/own/hidden && chmod 700 /mnt/own &&
+         exec /mnt/own/hidden /in/plan'
+    retry reports "$1"
+    systemctl stop "$1"
+}
+
+main_pid() {
+    systemctl show --value -p MainPID stallscope
+}
+
+replaced() {
+    systemctl -q is-active stallscope && [ "$(main_pid)" != "$1" ]
+}
+
+cat /proc/sys/kernel/perf_event_paranoid >paranoid
+dpkg -i /in/stallscope.deb
+useradd -G stallscope alice
+useradd bob
+systemctl is-enabled stallscope
+systemctl is-active stallscope
+cat "/proc/$(main_pid)/status" >process
+ps -o user:20= -p "$(main_pid)" >user
+systemd-analyze security stallscope >rating
+
+printf '[history]\nwindow = 7s\n' >/etc/stallscope/stallscope.conf
+systemctl reload stallscope || touch reload-failed
+# Emulation makes everything so costly that the default budgets would leave hardly any samples.
+cat >/etc/stallscope/stallscope.conf <<END
+[limits]
+sampling_budget = 100%
+daemon_budget = 100%
+[binaries]
+cache = yes
+END
+systemctl reload stallscope
+
+run_hidden_program before-restart
+as alice stallscope status >health
+as bob stallscope report 2>outsider || true
+as alice stallscope pause 2>member-pause || true
+stallscope pause 10m
+tally sampling
+sleep 2
+tally paused
+stallscope resume
+
+systemctl restart stallscope
+run_hidden_program after-restart
+
+pid=$(main_pid)
+kill -9 "$pid"
+retry replaced "$pid"
+
+# The drop-in that the manual gives for kernel.perf_event_paranoid of 2 or less.
+echo 2 >/proc/sys/kernel/perf_event_paranoid
+mkdir /etc/systemd/system/stallscope.service.d
+printf '[Service]\nAmbientCapabilities=~CAP_SYS_ADMIN\nCapabilityBoundingSet=~CAP_SYS_ADMIN\n' \
+    >/etc/systemd/system/stallscope.service.d/override.conf
+systemctl daemon-reload
+systemctl restart stallscope
+cat "/proc/$(main_pid)/status" >process-without-admin
+run_hidden_program without-admin
+
+systemctl stop stallscope
+systemctl show --value -p Result stallscope >stop-result
+as alice stallscope report frontend --format json --image hidden >stopped.json
+ls -lR /var/lib/stallscope >files
+cp /var/lib/stallscope/profile.db .
+dpkg --purge stallscope
+[ ! -e /var/lib/stallscope ]
