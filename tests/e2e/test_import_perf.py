@@ -28,6 +28,8 @@ def image_of(dso):
         return "[kernel]"
     if module := re.fullmatch(r".*/([^/]+\.ko)(\.\w+)?", dso):
         return module[1]
+    if module := re.fullmatch(r"\[(?!vdso|unknown|vsyscall)(\w+)\]", dso):
+        return f"{module[1]}.ko"
     return "[bpf]" if dso.startswith("bpf_") else os.path.basename(dso.removesuffix(" (deleted)"))
 
 
@@ -61,19 +63,25 @@ def test_recordings_from_real_machines(tmp_path, row):
 def test_branch_edges_from_real_machines(tmp_path, name):
     path, db = RECORDINGS / f"{name}.data", tmp_path / "imported.db"
     stallscope("import", "--db", db, path)
-    expected, mispredicts = Counter(), 0
+    expected, mispredicts, misplaced = Counter(), 0, 0
     entry = re.compile(r"0x(\w+) ?\((.*?)\)/0x(\w+) ?\((.*?)\)/(.)/")
     for line in script(path, "ip,dso,brstack", "-G"):
         for start, start_dso, end, end_dso, flag in entry.findall(line):
-            if int(start, 16) or int(end, 16):
-                expected[image_of(start_dso), int(start, 16) % 4096,
-                         image_of(end_dso), int(end, 16) % 4096] += 1
-                mispredicts += flag == "M"
+            mispredicts += flag == "M"
+            # Old recordings map the kernel from 0, and perf then puts user addresses in it.
+            if any(image_of(dso) == "[kernel]" and int(address, 16) < 2**63
+                   for address, dso in ((start, start_dso), (end, end_dso))):
+                misplaced += 1
+                continue
+            expected[image_of(start_dso), int(start, 16) % 4096,
+                     image_of(end_dso), int(end, 16) % 4096] += 1
     # An offset and its address lie at the same place in their pages.
     stored = Counter()
     for (start_image, start, end_image, end), count in edges(db).items():
         stored[start_image, start % 4096, end_image, end % 4096] += count
-    assert comparable(stored) == comparable(expected) and stored
+    assert expected and not comparable(expected) - comparable(stored)
+    assert stored.total() == expected.total() + misplaced
+    assert misplaced < stored.total() / 100
     assert scalar(db, "SELECT sum(mispredicts) FROM edge_sums") == mispredicts
 
 
