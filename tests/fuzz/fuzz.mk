@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_BUILD = $(BUILD)/fuzz
 FUZZ_NAMES := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_MAKE = $(MAKE) BUILD=$(FUZZ_BUILD) CC=$(CLANG) \
-            CFLAGS='-O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link'
+            CFLAGS='-O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link -Wno-unknown-warning-option'
 
 .PHONY: fuzz fuzz-programs $(FUZZ_NAMES:%=fuzz-%)
 
