@@ -4,16 +4,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum {
-    CACHE_BITS = 16
-};
-
-struct cached_function {
-    uint64_t offset;
-    uint32_t serial; /* of the image; 0 in an empty slot */
-    uint32_t function : 30;
-    uint32_t whole_function : 1;
-    uint32_t outermost : 1;
+/* A function, and how far it reaches on both sides of an offset. */
+struct finding {
+    struct cached_function entry;
+    uint64_t before;
+    uint64_t after;
 };
 
 struct named_function {
@@ -25,19 +20,11 @@ struct named_function {
     uint32_t function;
 };
 
-static struct cached_function *cache_slot(const struct locator *locator, uint32_t serial,
-                                          uint64_t offset)
-{
-    uint64_t hash = (offset + ((uint64_t)serial << 29)) * UINT64_C(0x9e3779b97f4a7c15);
-    return &locator->functions[hash >> (64 - CACHE_BITS)];
-}
-
 void code_cache_reset(struct locator *locator)
 {
     hashmap_deinit(&locator->named_functions);
     locator->named_functions = HASHMAP_OF(struct named_function);
-    free(locator->functions);
-    locator->functions = xcalloc(1 << CACHE_BITS, sizeof(*locator->functions));
+    memset(locator->functions, 0, sizeof(*locator->functions));
     locator->unknown_function = locator->cut_function = 0;
 }
 
@@ -65,9 +52,10 @@ static struct spot nowhere(struct locator *locator)
 uint32_t code_jit_function(struct locator *locator, const struct binary *binary,
                            const struct symbol *symbol)
 {
-    struct cached_function *slot = cache_slot(locator, binary->serial, symbol->start);
-    if (slot->serial == binary->serial && slot->offset == symbol->start)
-        return slot->function;
+    const struct cached_function *cached =
+        function_cache_find(locator->functions, binary->serial, symbol->start);
+    if (cached)
+        return cached->function;
     struct symbol_name text;
     if (!symbol_table_name(binary->table, symbol, &text))
         return nowhere(locator).place.function;
@@ -75,7 +63,9 @@ uint32_t code_jit_function(struct locator *locator, const struct binary *binary,
     int64_t start = (int64_t)(XXH3_64bits(text.name, strlen(text.name)) >> 2);
     uint32_t function =
         code_placeless(locator, locator->jit_image, start, text.name, NULL).place.function;
-    *slot = (struct cached_function){symbol->start, binary->serial, function};
+    function_cache_add(locator->functions,
+                       (struct cached_function){.serial = binary->serial, .function = function},
+                       symbol->start, 0, 0);
     return function;
 }
 
@@ -83,8 +73,8 @@ uint32_t code_named_function(struct locator *locator, struct function_info info,
                              const struct symbol_table *table, const struct symbol *symbol)
 {
     struct named_key key = {info.start, info.build, symbol->size};
-    struct named_function *named = hashmap_put(&locator->named_functions, &key, NULL);
-    if (named->function)
+    struct named_function *named = hashmap_find_sized(&locator->named_functions, &key, sizeof(key));
+    if (named)
         return named->function;
     struct symbol_name text;
     if (symbol_table_name(table, symbol, &text)) {
@@ -92,32 +82,39 @@ uint32_t code_named_function(struct locator *locator, struct function_info info,
         info.mangled = *text.mangled ? text.mangled : NULL;
         info.unnamed = NULL;
     }
+    named = hashmap_put(&locator->named_functions, &key, NULL);
     return named->function = catalog_function(locator->catalog, &info);
 }
 
-static struct cached_function look_up(struct locator *locator, struct function_info info,
-                                      const struct symbol_table *table)
+static struct finding look_up(struct locator *locator, struct function_info info,
+                              const struct symbol_table *table)
 {
-    struct catalog *catalog = locator->catalog;
+    struct finding found = {0};
     uint64_t address = 0;
     info.unnamed = table->flags & TABLE_STRIPPED ? "stripped" : "no_symbol";
-    if (!layout_code_address(&table->layout, info.start, &address))
-        return (struct cached_function){.function = catalog_function(catalog, &info)};
+    if (!layout_code_address(&table->layout, info.start, &address)) {
+        found.entry.function = catalog_function(locator->catalog, &info);
+        return found;
+    }
 
     const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
     const struct symbol *extent = symbol ?: symbol_table_find(table, SYMBOL_UNWIND, address);
     if (extent && address - extent->start <= (uint64_t)info.start) {
+        if (symbol || !symbol_table_overlaps(table, SYMBOL_FUNCTION, extent)) {
+            found.before = address - extent->start;
+            found.after = extent->size - found.before - 1;
+        }
         info.start -= (int64_t)(address - extent->start);
         info.size = extent->size;
         address = extent->start;
     }
     if (!(table->flags & TABLE_NO_ADDRESSES))
         info.address = (int64_t)address;
-    return (struct cached_function){.function =
-                                        symbol ? code_named_function(locator, info, table, symbol)
-                                               : catalog_function(catalog, &info),
-                                    .whole_function = info.size > 0,
-                                    .outermost = symbol && symbol->outermost};
+    found.entry.function = symbol ? code_named_function(locator, info, table, symbol)
+                                  : catalog_function(locator->catalog, &info);
+    found.entry.whole_function = info.size > 0;
+    found.entry.outermost = symbol && symbol->outermost;
+    return found;
 }
 
 const struct symbol_table *code_load_table(struct lookup *lookup, struct mapping *mapping)
@@ -126,7 +123,6 @@ const struct symbol_table *code_load_table(struct lookup *lookup, struct mapping
                                  : recorded_table(lookup->locator, mapping);
 }
 
-/* The result has a serial if it will not change. */
 static struct cached_function find_function(struct lookup *lookup, struct mapping *mapping,
                                             struct image *image, uint64_t offset)
 {
@@ -142,7 +138,7 @@ static struct cached_function find_function(struct lookup *lookup, struct mappin
                                  .address = ADDRESS_UNKNOWN,
                                  .unnamed = image->binary ? image->binary->cause : image->cause};
     bool lasting = table || info.unnamed || image->only_function;
-    struct cached_function found = {0};
+    struct finding found = {0};
     if (table) {
         found = look_up(locator, info, table);
     } else {
@@ -153,14 +149,17 @@ static struct cached_function find_function(struct lookup *lookup, struct mappin
         } else if (!info.unnamed) {
             info.unnamed = "timeout";
         }
-        if (image->binary && layout_code_address(&image->binary->layout, offset, &offset) &&
+        uint64_t address = 0;
+        if (image->binary && layout_code_address(&image->binary->layout, offset, &address) &&
             !image->kernel)
-            info.address = (int64_t)offset;
-        found.function = catalog_function(locator->catalog, &info);
-        found.whole_function = info.size > 0;
+            info.address = (int64_t)address;
+        found.entry.function = catalog_function(locator->catalog, &info);
+        found.entry.whole_function = info.size > 0;
     }
-    found.serial = lasting ? image->serial : 0;
-    return found;
+    found.entry.serial = image->serial;
+    if (lasting)
+        function_cache_add(locator->functions, found.entry, offset, found.before, found.after);
+    return found.entry;
 }
 
 struct mapping *code_mapping(struct lookup *lookup, const struct process *process, uint64_t address)
@@ -192,18 +191,13 @@ struct image *code_bind_image(struct lookup *lookup, struct mapping *mapping)
     return generated || mapping->copied ? NULL : image;
 }
 
-struct spot code_locate(struct lookup *lookup, uint64_t address, bool kernel)
+struct spot code_locate_anew(struct lookup *lookup, uint64_t address, bool kernel)
 {
     struct locator *locator = lookup->locator;
-    struct mapping *mapping = lookup->last;
-    /* In some recordings the kernel's mapping spans its modules. */
-    if (!mapping || address - mapping->start >= mapping->end - mapping->start ||
-        mapping->image->kernel != kernel || (kernel && !locator->live)) {
-        if (!address)
-            return nowhere(locator);
-        mapping = kernel ? kernel_mapping(lookup, address)
-                         : code_mapping(lookup, lookup->process, address);
-    }
+    if (!address)
+        return nowhere(locator);
+    struct mapping *mapping =
+        kernel ? kernel_mapping(lookup, address) : code_mapping(lookup, lookup->process, address);
     if (!mapping) {
         struct image *image = kernel && locator->live ? kernel_image(lookup) : NULL;
         return image && !lookup->waiting ? code_placeless(locator, image, START_UNKNOWN, NULL,
@@ -219,16 +213,14 @@ struct spot code_locate(struct lookup *lookup, uint64_t address, bool kernel)
         return spot;
     }
 
-    if (mapping->image && mapping != lookup->last) {
-        lookup->last = mapping;
+    if (mapping->image) {
+        /* In some recordings the kernel's mapping spans its modules. */
+        lookup->last = kernel && !locator->live ? NULL : mapping;
         if (image->binary)
             image->binary->used_ns = locator->advanced_ns;
     }
-    struct cached_function *slot = cache_slot(locator, image->serial, offset);
-    if (slot->serial != image->serial || slot->offset != offset) {
-        *slot = find_function(lookup, mapping, image, offset);
-        slot->offset = offset;
-    }
-    return (struct spot){
-        {slot->function, (int64_t)offset}, mapping, slot->whole_function, slot->outermost};
+    const struct cached_function *cached =
+        function_cache_find(locator->functions, image->serial, offset);
+    return spot_of(cached ? *cached : find_function(lookup, mapping, image, offset), mapping,
+                   offset);
 }

@@ -1,4 +1,5 @@
 /* The way of a sample through the locator, and the holding of those that must wait. */
+#include <malloc.h>
 #include <poll.h>
 #include <sys/sysinfo.h>
 
@@ -9,6 +10,7 @@ enum {
     HELD_BYTES = 6 << 20,
     HELD_BYTES_PER_CPU = 512 << 10,
     FLUSH_STEP_MS = 100,
+    OWN_MAPPING_SIZE = 256 << 10,
 };
 
 int locator_create(const struct locator_options *options, struct catalog *catalog,
@@ -16,6 +18,9 @@ int locator_create(const struct locator_options *options, struct catalog *catalo
 {
     struct workers *workers = NULL;
     TRY(workers_create(&workers));
+    /* By default glibc raises this as large blocks are freed, and then keeps their memory. */
+    if (options->live)
+        mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
     struct locator *locator = xmalloc(sizeof(*locator));
     *locator =
         (struct locator){.live = options->live,
@@ -26,6 +31,7 @@ int locator_create(const struct locator_options *options, struct catalog *catalo
                          .owners = owners_create(),
                          .recorded = recorded_create(),
                          .held_limit = HELD_BYTES + (size_t)get_nprocs() * HELD_BYTES_PER_CPU};
+    locator->functions = function_cache_create();
     processes_init(&locator->processes);
     images_init(&locator->images);
     REFER(locator->jit_image,

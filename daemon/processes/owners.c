@@ -226,7 +226,7 @@ uint32_t owner_locate(struct lookup *lookup)
                              ? sample->thread
                              : thread_name_at(&locator->processes, sample->tid, sample->time_ns);
     memcpy(key.thread, thread, strnlen(thread, sizeof(key.thread) - 1));
-    const struct cached_owner *cached = hashmap_find(cache, &key);
+    const struct cached_owner *cached = hashmap_find_sized(cache, &key, sizeof(key));
     if (cached)
         return cached->owner;
 

@@ -62,7 +62,7 @@ static struct process *process_create(struct processes *processes, uint32_t pid,
 
 static struct process *latest(const struct processes *processes, uint32_t pid)
 {
-    const struct process_entry *entry = hashmap_find(&processes->by_pid, &pid);
+    const struct process_entry *entry = hashmap_find_sized(&processes->by_pid, &pid, sizeof(pid));
     return entry ? entry->process : NULL;
 }
 
@@ -145,7 +145,7 @@ static void name_thread(struct processes *processes, struct process *process, ui
 
 const char *thread_name_at(const struct processes *processes, uint32_t tid, uint64_t time_ns)
 {
-    const struct thread *thread = hashmap_find(&processes->threads, &tid);
+    const struct thread *thread = hashmap_find_sized(&processes->threads, &tid, sizeof(tid));
     return !thread ? "" : time_ns < thread->renamed_ns ? thread->earlier_name : thread->name;
 }
 
@@ -224,10 +224,11 @@ void mapping_describe(struct locator *locator, struct mapping *mapping,
         event->build_id_size ? recorded_build_id(event->build_id, event->build_id_size) : NULL;
     mapping->file = file_get(locator, path, (uint64_t)event->major << 32 | event->minor,
                              event->inode, build_id);
-    if (!text_equal(path, "[vdso]"))
-        return;
-    mapping->file->kind = IMAGE_VDSO;
-    mapping->base = mapping->start; /* old kernels report an address as the offset */
+    if (text_equal(path, "[vdso]"))
+        mapping->file->kind = IMAGE_VDSO;
+    /* For its own mappings, the kernel may report an address as the offset. */
+    if (*path == '[')
+        mapping->base = mapping->start;
 }
 
 void process_add_mapping(struct locator *locator, const struct mapping_event *event)

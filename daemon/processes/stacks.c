@@ -33,12 +33,23 @@ static size_t first_caller(struct lookup *lookup, const struct spot *leaf, const
     return 1;
 }
 
+/* Lets the waits for memory overlap. */
+static void prefetch_frames(const struct lookup *lookup, const uint64_t *chain, size_t depth)
+{
+    for (size_t i = 1; i < depth; i++)
+        if (in_last_mapping(lookup, chain[i]))
+            __builtin_prefetch(function_cache_set(lookup->locator->functions,
+                                                  lookup->last->image->serial,
+                                                  chain[i] - 1 - lookup->last->base));
+}
+
 /* Returns whether the chain is whole. */
 static bool add_user_frames(struct lookup *lookup, size_t first, struct spot last)
 {
     const struct sample *sample = lookup->sample;
     bool whole = last.outermost;
     bool left_the_library = false;
+    prefetch_frames(lookup, sample->user_frames, sample->user_depth);
     for (size_t i = first; i < sample->user_depth; i++) {
         /* A return address may be the first byte of the next function. */
         struct spot spot = code_locate(lookup, sample->user_frames[i] - (i > 0), false);
@@ -68,6 +79,7 @@ void stack_locate(struct lookup *lookup, const struct spot *leaf, struct located
 
     bool whole = true;
     if (sample->kernel) {
+        prefetch_frames(lookup, sample->kernel_frames, sample->kernel_depth);
         for (size_t i = first_caller(lookup, leaf, sample->kernel_frames, sample->kernel_depth);
              i < sample->kernel_depth; i++)
             vec_push(&locator->frames,

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/processes/function_cache.h"
 #include "daemon/processes/processes.h"
 #include "daemon/processes/workers.h"
 #include "lib/util/clock.h"
@@ -40,7 +41,7 @@ struct locator {
 
     /* Numbers from the catalog, good for `generation`. */
     uint32_t generation;
-    struct cached_function *functions;
+    struct function_cache *functions;
     struct hashmap named_functions;
     uint32_t unknown_function;
     uint32_t cut_function;
@@ -89,7 +90,7 @@ static inline bool lookup_wait(struct lookup *lookup, uint64_t since_ns)
 void code_cache_reset(struct locator *locator);
 struct mapping *code_mapping(struct lookup *lookup, const struct process *process,
                              uint64_t address);
-struct spot code_locate(struct lookup *lookup, uint64_t address, bool kernel);
+struct spot code_locate_anew(struct lookup *lookup, uint64_t address, bool kernel);
 /* A function with no place in its image. `name` is NULL if `cause` is not. */
 struct spot code_placeless(struct locator *locator, struct image *image, int64_t start,
                            const char *name, const char *cause);
@@ -101,6 +102,31 @@ uint32_t code_named_function(struct locator *locator, struct function_info info,
                              const struct symbol_table *table, const struct symbol *symbol);
 uint32_t code_jit_function(struct locator *locator, const struct binary *binary,
                            const struct symbol *symbol);
+
+static inline struct spot spot_of(struct cached_function entry, struct mapping *mapping,
+                                  uint64_t offset)
+{
+    return (struct spot){
+        {entry.function, (int64_t)offset}, mapping, entry.whole_function, entry.outermost};
+}
+
+static inline bool in_last_mapping(const struct lookup *lookup, uint64_t address)
+{
+    const struct mapping *last = lookup->last;
+    return last && address - last->start < last->end - last->start;
+}
+
+static inline struct spot code_locate(struct lookup *lookup, uint64_t address, bool kernel)
+{
+    struct mapping *last = lookup->last;
+    const struct cached_function *cached =
+        in_last_mapping(lookup, address) && last->image->kernel == kernel
+            ? function_cache_find(lookup->locator->functions, last->image->serial,
+                                  address - last->base)
+            : NULL;
+    return cached ? spot_of(*cached, last, address - last->base)
+                  : code_locate_anew(lookup, address, kernel);
+}
 
 /* snapshot.c */
 bool snapshot_ready(struct lookup *lookup, struct snapshot *snapshot);

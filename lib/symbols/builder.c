@@ -71,13 +71,21 @@ static int compare_places(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
+/* kallsyms and JIT maps come in order of address, which leaves only the aliases to sort. */
 static void sort_places(raw_symbols *list)
 {
-    for (size_t i = 1; i < list->count; i++)
-        if (compare_places(&list->items[i - 1], &list->items[i]) > 0) {
-            qsort(list->items, list->count, sizeof(*list->items), compare_places);
+    struct raw_symbol *items = list->items;
+    for (size_t first = 0, i = 1; i <= list->count; i++) {
+        if (i < list->count && items[i].start < items[first].start) {
+            qsort(items, list->count, sizeof(*items), compare_places);
             return;
         }
+        if (i < list->count && items[i].start == items[first].start)
+            continue;
+        if (i - first > 1)
+            qsort(items + first, i - first, sizeof(*items), compare_places);
+        first = i;
+    }
 }
 
 static uint64_t end_of(const struct raw_symbol *symbol)
@@ -123,6 +131,8 @@ static void reconcile_unwind(raw_symbols *functions, raw_symbols *unwind)
             unwind->items[kept++] = *entry;
     }
     unwind->count = kept;
+    unwind->capacity = kept + 1;
+    unwind->items = xreallocarray(unwind->items, unwind->capacity, sizeof(*unwind->items));
 }
 
 static bool is_outermost(const char *name)
@@ -143,7 +153,7 @@ static bool is_outermost(const char *name)
         "runtime.main",
         "runtime.goexit",
         "runtime.goexit.abi0",
-        "runtime.mstart.abi0",
+        "runtime.mstart", "runtime.mstart.abi0",
     };
     for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++)
         if (name[0] == NAMES[i][0] && text_equal(name, NAMES[i]))

@@ -63,9 +63,12 @@ static void add_symbol(struct reading *reading, const GElf_Sym *symbol, const GE
         vec_push(&reading->builder.lists[SYMBOL_DATA], raw);
 }
 
-static bool add_symbols(struct reading *reading, Elf *elf, const char *table_name, bool complete)
+/* The names stay in `elf`. With an `fd`, the entries are read apart from it, and freed here. */
+static bool add_symbols(struct reading *reading, Elf *elf, int fd, const char *table_name,
+                        bool complete)
 {
-    Elf_Scn *table = elf ? elf_section_named(elf, table_name) : NULL;
+    _cleanup_(elf_end) Elf *brief = fd < 0 ? NULL : elf_open(fd);
+    Elf_Scn *table = elf ? elf_section_named(brief ?: elf, table_name) : NULL;
     Elf_Data *data = elf_getdata(table, NULL);
     GElf_Shdr header;
     if (!data || !gelf_getshdr(table, &header))
@@ -167,12 +170,14 @@ struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind
 
     struct reading reading = {.builder.keep_mangled = !demangle, .kind = kind};
     struct table_builder *builder = &reading.builder;
-    if (!add_symbols(&reading, debug, ".symtab", true) &&
-        !add_symbols(&reading, code, ".symtab", true)) {
+    if (!add_symbols(&reading, debug, debug_fd, ".symtab", true) &&
+        !add_symbols(&reading, code, code_fd, ".symtab", true)) {
         builder->flags |= TABLE_STRIPPED;
-        add_symbols(&reading, code, ".dynsym", false);
+        add_symbols(&reading, code, code_fd, ".dynsym", false);
         mini = open_mini_debug_info(code, &mini_memory);
-        add_symbols(&reading, mini, ".symtab", false);
+        add_symbols(&reading, mini, -1, ".symtab", false);
+        if (code && elf_add_go_functions(code, builder))
+            builder->flags &= ~TABLE_STRIPPED;
     }
 
     if (kind == IMAGE_KERNEL || kind == IMAGE_MODULE) {
@@ -182,8 +187,10 @@ struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind
             .address = reading.kernel_text, .file_size = UINT32_MAX, .flags = PF_X};
     } else if (code) {
         elf_read_layout(code, &builder->layout);
-        elf_add_unwind_entries(code, builder);
-        elf_add_plt_entries(code, builder);
+        /* libelf keeps what it has read until the handle ends, and these sections are large. */
+        _cleanup_(elf_end) Elf *brief = elf_open(code_fd);
+        elf_add_unwind_entries(brief, builder);
+        elf_add_plt_entries(brief, builder);
         if (kind == IMAGE_VDSO && (builder->flags & TABLE_STRIPPED))
             follow_vdso_jumps(code_fd, builder);
     } else {

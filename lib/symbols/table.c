@@ -55,8 +55,9 @@ bool symbol_table_valid(const struct symbol_table *table, size_t size)
     return true;
 }
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, enum symbol_kind kind,
-                                       uint64_t address)
+/* The last symbol that begins at or before `address`, else the first, else NULL. */
+static const struct symbol *nearest(const struct symbol_table *table, enum symbol_kind kind,
+                                    uint64_t address)
 {
     const struct symbol *symbol = table->symbols;
     for (enum symbol_kind earlier = 0; earlier < kind; earlier++)
@@ -64,10 +65,27 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, enum sy
     size_t count = table->counts[kind];
     if (!count)
         return NULL;
-    for (; count > 1; count -= count / 2)
-        if (symbol[count / 2].start <= address)
-            symbol += count / 2;
-    return address - symbol->start < symbol->size ? symbol : NULL;
+    for (; count > 1; count -= count / 2) {
+        __builtin_prefetch(symbol + count / 4);
+        __builtin_prefetch(symbol + count / 2 + count / 4);
+        symbol += symbol[count / 2].start <= address ? count / 2 : 0;
+    }
+    return symbol;
+}
+
+const struct symbol *symbol_table_find(const struct symbol_table *table, enum symbol_kind kind,
+                                       uint64_t address)
+{
+    const struct symbol *symbol = nearest(table, kind, address);
+    return symbol && address - symbol->start < symbol->size ? symbol : NULL;
+}
+
+bool symbol_table_overlaps(const struct symbol_table *table, enum symbol_kind kind,
+                           const struct symbol *other)
+{
+    uint64_t last = other->start + other->size - 1;
+    const struct symbol *symbol = nearest(table, kind, last);
+    return symbol && symbol->start <= last && symbol->start + symbol->size > other->start;
 }
 
 bool symbol_table_name(const struct symbol_table *table, const struct symbol *symbol,

@@ -57,6 +57,9 @@ bool symbol_table_valid(const struct symbol_table *table, size_t size);
 const struct symbol *symbol_table_find(const struct symbol_table *table, enum symbol_kind kind,
                                        uint64_t address);
 
+bool symbol_table_overlaps(const struct symbol_table *table, enum symbol_kind kind,
+                           const struct symbol *other);
+
 struct symbol_name {
     char name[MAX_NAME_SIZE + MAX_SUFFIX_SIZE];
     char mangled[MAX_MANGLED_SIZE]; /* "" if it is the same */

@@ -261,3 +261,17 @@ def test_symbolize_refuses_bad_input(db, tmp_path, stripped):
     stripped.sample(db)
     assert "--symbols" in stallscope("symbolize", "--db", db, "--symbols", "/no/such", status=1).stderr
     stallscope("symbolize", "--db", db, "stray", status=2)
+
+
+@needs_root
+def test_go_with_and_without_its_symbol_table(db, tmp_path):
+    (tmp_path / "main.go").write_text("""package main
+type Cart struct{ total int }
+//go:noinline
+func (c *Cart) Sum() { for i := 0; i < 1e8; i++ { c.total = c.total*c.total + i } }
+func main() { (&Cart{}).Sum() }""")
+    for name, flags in [("full", ""), ("bare", "-s -w")]:
+        run("go", "build", "-ldflags", flags, "-o", name, "main.go", cwd=tmp_path,
+            env={**os.environ, "GOCACHE": str(tmp_path / "cache")})
+    record(db, "sh", "-c", "./full; ./bare", cwd=tmp_path)
+    assert_mostly(names(db), "full:main.(*Cart).Sum", "bare:main.(*Cart).Sum")
