@@ -58,7 +58,7 @@ static char *display_real(double value, const char *column)
     return xasprintf(whole ? "%.0f" : is_count ? "%.2g" : "%.6g", value);
 }
 
-static bool holds_times(const char *column)
+bool column_holds_times(const char *column)
 {
     return text_equal(column, "time") || text_equal(column, "first_seen") ||
            text_equal(column, "last_seen");
@@ -75,9 +75,11 @@ char *cell_display(const struct cell *cell, const char *column)
     case CELL_REAL:
         return display_real(cell->real, column);
     default:
-        if (holds_times(column) && strchr(cell->text, 'Z') && time_parse(cell->text, 0, &ms) == 0)
+        if (column_holds_times(column) && strchr(cell->text, 'Z') &&
+            time_parse(cell->text, 0, &ms) == 0)
             return xstrdup(time_format(ms).text);
-        if (text_equal(column, "build_id") && !cell->text[strspn(cell->text, "0123456789abcdef")])
+        if ((text_equal(column, "build_id") || text_equal(column, "version")) &&
+            !cell->text[strspn(cell->text, "0123456789abcdef")])
             return xstrndup(cell->text, SHOWN_BUILD_DIGITS);
         return display_text(cell->text);
     }

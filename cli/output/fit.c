@@ -10,6 +10,7 @@ enum {
     READABLE_WIDTH = 24,
     /* Except for less important ones, such as an image's. */
     READABLE_SIDE_WIDTH = 14,
+    READABLE_STACK_WIDTH = 60,
     LEAST_WIDTH = 6,
 };
 
@@ -58,6 +59,8 @@ static size_t total_width(const struct grid_column *columns, size_t count)
 
 static size_t readable_width(const struct grid_column *column)
 {
+    if (strcmp(column->heading, "stack") == 0)
+        return stacked_width(column, READABLE_STACK_WIDTH);
     bool side = strstr(column->heading, "image");
     return stacked_width(column, side ? READABLE_SIDE_WIDTH : READABLE_WIDTH);
 }

@@ -11,6 +11,7 @@
 
 enum {
     NOT_IN_GRID = -1,
+    ESSENTIAL_COLUMNS = 2, /* of a report's priority; names are shortened to make room for them */
     FIRST_UNLISTED_RANK = 100,
 };
 
@@ -69,6 +70,9 @@ static int rank_of(const struct grid *grid, size_t column)
     for (size_t i = 0; i < ARRAY_SIZE(SENTENCES); i++)
         if (text_equal(name, SENTENCES[i].column))
             return NOT_IN_GRID;
+    /* The evidence says these. */
+    if (place_in_list("fetch_samples,op_samples,missing", name))
+        return NOT_IN_GRID;
     /* These tell rows of different streams apart, and are noise where there is only one. */
     if (place_in_list("filter,source,share_of,event,scope_name,unit", name) &&
         !is_uniform(grid->table, name))
@@ -77,12 +81,13 @@ static int rank_of(const struct grid *grid, size_t column)
         (column >= style->name_columns || !table_text(grid->table, 0, name)))
         return NOT_IN_GRID;
     bool addressed = table_column(grid->table, "address") >= 0;
-    if (column < style->name_columns &&
-        !(addressed && place_in_list("offset,to_offset,build_id", name)))
-        return 0;
+    bool is_name = column < style->name_columns &&
+                   !(addressed && place_in_list("offset,to_offset,build_id", name));
     int place = place_in_list(style->priority, name);
-    if (place && !grid->columns[column].natural)
+    if ((is_name || place) && !grid->columns[column].natural)
         return FIRST_UNLISTED_RANK - 1;
+    if (is_name || (place && place <= ESSENTIAL_COLUMNS))
+        return 0;
     return place ? place : FIRST_UNLISTED_RANK + (int)column;
 }
 
@@ -97,6 +102,8 @@ static void measure(struct grid *grid, size_t index)
             column->natural = MAX(column->natural, display_width(text));
         column->is_text |= type == CELL_TEXT;
     }
+    /* Half a date is no use. */
+    column->is_text &= !column_holds_times(column->heading);
     column->rank = rank_of(grid, index);
 }
 

@@ -50,11 +50,11 @@ struct group_column {
 #define ADDRESS(offset, function) HEX(offset, offset " - " function ".start + " function ".address")
 
 static const struct group_column COLUMNS[] = {
-    /* The first window of a tier begins late, but belongs with the other hosts' whole ones. */
+    /* Every step is as long as the coarsest tier that is read, so that rows can be compared. */
     {"time", BY_TIME, WINDOW,
-     "strftime(CASE w.tier WHEN 0 THEN '%Y-%m-%dT%H:%M:%SZ' WHEN 1 THEN '%Y-%m-%dT%H:%M:00Z'"
-     " WHEN 2 THEN '%Y-%m-%dT%H:00:00Z' ELSE '%Y-%m-%dT00:00:00Z' END, w.start_ms / 1000,"
-     " 'unixepoch')"},
+     "strftime(CASE (SELECT max(tier) FROM selected_windows) WHEN 0 THEN '%Y-%m-%dT%H:%M:%SZ'"
+     " WHEN 1 THEN '%Y-%m-%dT%H:%M:00Z' WHEN 2 THEN '%Y-%m-%dT%H:00:00Z'"
+     " ELSE '%Y-%m-%dT00:00:00Z' END, w.start_ms / 1000, 'unixepoch')"},
     {"host", BY_HOST, RUN, "r.host"},
     {"service", BY_SERVICE, OWNER, "nullif(o.service, '')"},
     {"cgroup", BY_CGROUP, OWNER, "nullif(o.cgroup, '')"},

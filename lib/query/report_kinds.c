@@ -133,8 +133,8 @@ static const struct report_kind KINDS[] = {
         .own_keys = BY_SERVICE | BY_BUILD,
         .level = DETAIL_EDGES,
         .sort = "first_seen",
-        .name_columns = 5,
-        .priority = "first_seen,last_seen",
+        .name_columns = 3,
+        .priority = "version,first_seen,last_seen,hosts",
     },
 };
 

@@ -33,7 +33,7 @@ SELECT
     service,
     merged.image,
     build_id,
-    version,  -- of the kernel or microcode
+    ifnull(version, build_id) AS version,  -- of the build, the kernel or the microcode
     strftime('%Y-%m-%dT%H:%M:%SZ', first_ms / 1000, 'unixepoch') AS first_seen,
     strftime('%Y-%m-%dT%H:%M:%SZ', last_ms / 1000, 'unixepoch')  AS last_seen,
     hosts

@@ -2,18 +2,18 @@
 -- no sums are compared. Each sign of a stall is a rate with a threshold above which it is worth a
 -- look, and its score is rate ÷ threshold. The highest score names the cause.
 
-CREATE VIEW stall_rules (sign, cause, threshold_pct, wording) AS VALUES
-    ('l1i',        'instruction cache', 10, 'fetches missed L1i'),
-    ('l2i',        'instruction cache',  3, 'fetches missed L2'),
-    ('itlb',       'iTLB',              10, 'fetches missed the L1 iTLB'),
-    ('itlb walk',  'iTLB',               2, 'fetches walked the page table'),
-    ('op cache',   'op cache',          20, 'fetches missed the op cache but not L1i'),
-    ('dram',       'DRAM',               2, 'loads came from local DRAM'),
-    ('remote',     'remote memory',      1, 'loads came from another NUMA node'),
-    ('dtlb',       'dTLB',              20, 'accesses missed the L1 dTLB'),
-    ('dtlb walk',  'dTLB',               3, 'accesses walked the page table'),
-    ('mispredict', 'mispredicts',        5, 'branches were mispredicted'),
-    ('lbr',        'mispredicts',        5, 'taken branches were mispredicted');
+CREATE VIEW stall_rules (kind, sign, cause, threshold_pct, wording) AS VALUES
+    ('fetches',  'l1i',      'instruction cache', 10, 'fetches missed L1i'),
+    ('fetches',  'l2',       'instruction cache',  3, 'fetches missed L2'),
+    ('fetches',  'tlb',      'iTLB',              10, 'fetches missed the L1 iTLB'),
+    ('fetches',  'walk',     'iTLB',               2, 'fetches walked the page table'),
+    ('fetches',  'op cache', 'op cache',          20, 'fetches missed the op cache but not L1i'),
+    ('ops',      'dram',     'DRAM',               2, 'loads came from local DRAM'),
+    ('ops',      'remote',   'remote memory',      1, 'loads came from another NUMA node'),
+    ('ops',      'tlb',      'dTLB',              20, 'accesses missed the L1 dTLB'),
+    ('ops',      'walk',     'dTLB',               3, 'accesses walked the page table'),
+    ('ops',      'branch',   'mispredicts',        5, 'branches were mispredicted'),
+    ('branches', 'branch',   'mispredicts',        5, 'taken branches were mispredicted');
 
 CREATE VIEW stall_remedies (cause, next_step) AS VALUES
     ('instruction cache', 'Pack the hot code with BOLT or PGO; see stallscope export bolt'),
@@ -27,7 +27,8 @@ CREATE VIEW stall_remedies (cause, next_step) AS VALUES
     ('too few samples',   'Record for longer, or at a higher rate'),
     ('no stall data',     'Record with IBS or branch stacks: stallscope doctor says how');
 
--- Each step reads the one before it once: SQLite compiles a step anew for every mention.
+-- The steps form a chain, and sources meet by grouping: SQLite compiles a step anew for every
+-- mention, and would join steps in quadratic time.
 CREATE VIEW stall_causes AS
 WITH
 -- A rate counts with this many samples and misses. "none" takes more: it claims an absence.
@@ -55,90 +56,98 @@ chosen AS MATERIALIZED (
             WHERE EXISTS (SELECT 1 FROM selected_edges WHERE stream_id = id)
             ORDER BY filtered, size DESC) AS edge_stream
 ),
--- Rank by share of time. Without the time event, by share of ops, of fetches or of taken branches.
-shares (share_of, stream_id, subject, share, cpu_ns) AS (
-    SELECT 'time', stream_id, subject, weight / all_weight, cpu_ns FROM events_by_subject
-    UNION ALL SELECT 'ops',      stream_id, subject, weight / all_weight, 0 FROM ops_by_subject
-    UNION ALL SELECT 'fetches',  stream_id, subject, weight / all_weight, 0 FROM fetches_by_subject
-    UNION ALL SELECT 'branches', stream_id, subject, weight / all_weight, 0 FROM jumps_by_subject
+-- A row for each subject's time, and for each of its signs: `misses` out of `chances`.
+readings (kind, stream_id, subject, share, cpu_ns, samples, sign, misses, chances) AS (
+    SELECT * FROM (
+        SELECT 'time', stream_id, subject, weight / all_weight AS share, cpu_ns, samples, NULL, 0, 0
+        FROM events_by_subject WHERE stream_id = (SELECT time_stream FROM chosen)
+        ORDER BY share DESC, subject LIMIT (SELECT count FROM wanted_rows))
+    UNION ALL
+    SELECT kind, stream_id, subject, weight / all_weight, 0, samples, sign,
+           CASE sign WHEN 'l1i'      THEN ic_misses
+                     WHEN 'l2'       THEN l2_misses
+                     WHEN 'tlb'      THEN l1_tlb_misses
+                     WHEN 'walk'     THEN l2_tlb_misses
+                     WHEN 'op cache' THEN oc_misses - ic_misses END,  -- an L1i miss is one here too
+           CASE sign WHEN 'l1i'      THEN ic_known
+                     WHEN 'l2'       THEN completed
+                     WHEN 'op cache' THEN oc_known ELSE tlb_known END
+    FROM fetches_by_subject CROSS JOIN stall_rules ON kind = 'fetches'
+    UNION ALL
+    SELECT kind, stream_id, subject, weight / all_weight, 0, samples, sign,
+           CASE sign WHEN 'dram'   THEN from_dram - from_remote  -- remote loads are mostly DRAM's
+                     WHEN 'remote' THEN from_remote
+                     WHEN 'tlb'    THEN l1_tlb_misses
+                     WHEN 'walk'   THEN l2_tlb_misses
+                     WHEN 'branch' THEN mispredicts END,
+           CASE sign WHEN 'dram'   THEN loads
+                     WHEN 'remote' THEN loads
+                     WHEN 'branch' THEN branches ELSE tlb_known END
+    FROM ops_by_subject CROSS JOIN stall_rules ON kind = 'ops'
+    UNION ALL
+    SELECT 'branches', stream_id, subject, weight / all_weight, 0, mispredict_known, 'branch',
+           mispredicts, mispredict_known
+    FROM jumps_by_subject
 ),
-ranked AS MATERIALIZED (
-    SELECT chosen.*, share_of, subject, share, cpu_ns
-    FROM chosen
-    JOIN shares
-      ON stream_id = coalesce(time_stream, op_stream, fetch_stream, edge_stream)
-     AND share_of = CASE WHEN time_stream THEN 'time' WHEN op_stream THEN 'ops'
-                         WHEN fetch_stream THEN 'fetches' ELSE 'branches' END
-    ORDER BY share DESC, subject
-    LIMIT (SELECT count FROM wanted_rows)
-),
--- A row for each subject and sign.
-signs AS MATERIALIZED (
-    SELECT ranked.*, stall_rules.*, minimum.*,
-           f.samples AS fetch_samples, o.samples AS op_samples, j.mispredict_known AS records,
-           CASE sign
-               WHEN 'l1i'        THEN f.ic_misses
-               WHEN 'l2i'        THEN f.l2_misses
-               WHEN 'itlb'       THEN f.l1_tlb_misses
-               WHEN 'itlb walk'  THEN f.l2_tlb_misses
-               WHEN 'op cache'   THEN f.oc_misses - f.ic_misses    -- an L1i miss is one here too
-               WHEN 'dram'       THEN o.from_dram - o.from_remote  -- remote loads are mostly DRAM's
-               WHEN 'remote'     THEN o.from_remote
-               WHEN 'dtlb'       THEN o.l1_tlb_misses
-               WHEN 'dtlb walk'  THEN o.l2_tlb_misses
-               WHEN 'mispredict' THEN o.mispredicts
-               -- Branch stacks lack the branches that were not taken: they only stand in for IBS.
-               WHEN 'lbr'        THEN iif(o.branches >= least_samples, NULL, j.mispredicts)
-           END AS misses,
-           CASE sign
-               WHEN 'l1i'        THEN f.ic_known
-               WHEN 'l2i'        THEN f.completed
-               WHEN 'itlb'       THEN f.tlb_known
-               WHEN 'itlb walk'  THEN f.tlb_known
-               WHEN 'op cache'   THEN f.oc_known
-               WHEN 'dram'       THEN o.loads
-               WHEN 'remote'     THEN o.loads
-               WHEN 'dtlb'       THEN o.tlb_known
-               WHEN 'dtlb walk'  THEN o.tlb_known
-               WHEN 'mispredict' THEN o.branches
-               WHEN 'lbr'        THEN j.mispredict_known
-           END AS chances
-    FROM ranked
-    LEFT JOIN fetches_by_subject f ON f.subject = ranked.subject AND f.stream_id = fetch_stream
-    LEFT JOIN ops_by_subject o     ON o.subject = ranked.subject AND o.stream_id = op_stream
-    LEFT JOIN jumps_by_subject j   ON j.subject = ranked.subject AND j.stream_id = edge_stream
-    CROSS JOIN minimum
-    CROSS JOIN stall_rules
+signs AS (
+    SELECT readings.*, minimum.*, cause, threshold_pct, wording,
+           iif(chances >= least_samples AND misses >= least_misses,
+               100.0 * misses / chances / threshold_pct, 0) AS strength,
+           -- One reading of each kind speaks for its share and its samples.
+           kind = 'time' OR sign IN ('l1i', 'branch') AS speaks,
+           -- Rank by time. Without the time event, by ops, fetches or taken branches.
+           CASE WHEN time_stream THEN 'time' WHEN op_stream THEN 'ops'
+                WHEN fetch_stream THEN 'fetches' ELSE 'branches' END AS share_of,
+           coalesce(op_stream, fetch_stream, edge_stream) IS NOT NULL AS has_stall_data
+    FROM readings CROSS JOIN chosen CROSS JOIN minimum
+    LEFT JOIN stall_rules USING (kind, sign)
+    WHERE stream_id = CASE kind WHEN 'time'    THEN time_stream
+                                WHEN 'fetches' THEN fetch_stream
+                                WHEN 'ops'     THEN op_stream
+                                -- These lack the branches not taken, and only stand in for IBS.
+                                ELSE iif(op_stream, NULL, edge_stream) END
 ),
 -- A row for each subject and cause. Beside max(), SQLite takes the other columns from the best row.
 scores AS (
-    SELECT *,
-           max(iif(chances >= least_samples AND misses >= least_misses,
-                   100.0 * misses / chances / threshold_pct, 0)) AS score,
-           printf('%.1f%% of %d %s (threshold %d%%)',
-                  100.0 * misses / chances, chances, wording, threshold_pct) AS finding
+    SELECT subject, cause, share_of, has_stall_data, least_for_none,
+           max(strength) AS score,
+           iif(strength >= 1, printf('%.1f%% of %d %s (threshold %d%%)', 100.0 * misses / chances,
+                                     chances, wording, threshold_pct), NULL) AS finding,
+           sum(share)   FILTER (WHERE speaks AND kind = share_of)   AS share,
+           sum(samples) FILTER (WHERE speaks AND kind = 'fetches')  AS fetches,
+           sum(samples) FILTER (WHERE speaks AND kind = 'ops')      AS ops,
+           sum(samples) FILTER (WHERE speaks AND kind = 'branches') AS branches,
+           sum(cpu_ns) AS ns
     FROM signs
+    WHERE speaks OR strength >= 1
     GROUP BY subject, cause
 ),
 places AS (
-    SELECT *, row_number()  OVER best_first AS place,
-              lead(cause)   OVER best_first AS second_cause,
-              lead(score)   OVER best_first AS second_score,
-              lead(finding) OVER best_first AS second_finding
+    SELECT subject, cause, score, finding, share_of, has_stall_data, least_for_none,
+           row_number()  OVER best_first AS place,
+           lead(cause)   OVER best_first AS second_cause,
+           lead(score)   OVER best_first AS second_score,
+           lead(finding) OVER best_first AS second_finding,
+           sum(share)    OVER best_first AS share,
+           sum(ns)       OVER best_first AS cpu_ns,
+           sum(fetches)  OVER best_first AS fetch_samples,
+           sum(ops)      OVER best_first AS op_samples,
+           sum(branches) OVER best_first AS records
     FROM scores
-    WINDOW best_first AS (PARTITION BY subject ORDER BY score DESC, cause)
+    WINDOW best_first AS (PARTITION BY subject ORDER BY score DESC, cause
+                          ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 ),
 verdicts AS (
     SELECT *,
            CASE WHEN score >= 1 THEN cause
                 WHEN fetch_samples >= least_for_none OR op_samples >= least_for_none
                   OR records >= least_for_none THEN 'none'
-                WHEN coalesce(op_stream, fetch_stream, edge_stream) THEN 'too few samples'
+                WHEN has_stall_data THEN 'too few samples'
                 ELSE 'no stall data' END AS verdict,
            printf('%d fetches and %d ops', fetch_samples, op_samples)
                || ifnull(', and ' || records || ' branch records', '') AS seen
     FROM places
-    WHERE place = 1
+    WHERE place = 1 AND share IS NOT NULL
 )
 SELECT
     image, function,                         -- or the columns of --by

@@ -237,7 +237,16 @@ def test_no_view_counts_a_sample_in_two_tiers(history):
         assert scalar(history, f"SELECT sum(samples) FROM {view}") == 26 * 360
     assert query(history, "SELECT taken, stored, lost FROM accounting") == [
         {"taken": 26 * 360, "stored": 26 * 360, "lost": 0}]
-    assert total(history, "hot", "--by", "time") == 26 * 360
+    assert [row["samples"] for row in report(history, "--by", "time")] == [24 * 360, 2 * 360]
+
+
+def test_a_time_line_has_equal_steps(history):
+    def steps(since):
+        return [row["samples"] for row in report(history, "--by", "time", "--since", since)]
+
+    assert steps("2026-01-01T23:00:00Z") == [360] * 3
+    assert steps("2026-01-02T01:30:00Z") == [6] * 30
+    assert steps("2026-01-02T01:58:00Z") == [1] * 12
 
 
 def test_detail_that_is_gone_is_left_out_and_said(history):

@@ -267,3 +267,23 @@ def test_a_user_who_can_only_read(db):
         assert json.loads(command.stdout) == report(db, "frontend") == [
             pytest.approx(row) for row in json.loads(shell.stdout)]
         assert Path(copy).read_bytes() == db.read_bytes()
+
+
+def test_the_cost_of_each_view_grows_with_the_rows_and_no_faster(tmp_path):
+    def steps(functions):
+        with Planted(tmp_path / f"{functions}.db") as db:
+            for number in range(functions):
+                place = dict(image=f"image{number}", service=f"service{number}")
+                db.time("f", 100, event="cycles", **place)
+                db.fetch("f", 100, 20, ic_misses=50, **place)
+                db.op("f", 100, 20, loads=50, branches=50, from_dram=9, **place)
+                db.edge("f", "f", 100, **place)
+            for view in query(db.path, "SELECT name FROM sqlite_schema WHERE type = 'view'"):
+                ticks: list[None] = []
+                db.sql.set_progress_handler(lambda: ticks.append(None), 100)
+                db.sql.execute(f"SELECT * FROM {view['name']}").fetchall()
+                yield view["name"], len(ticks)
+
+    small = dict(steps(100))
+    assert {view: count / small[view] for view, count in steps(400)
+            if count > 4.4 * small[view] + 10} == {}

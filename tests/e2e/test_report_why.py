@@ -90,8 +90,10 @@ def test_branch_stacks_stand_in_for_ibs(tmp_path):
         for name in "fg":
             db.time(name, 10)
             db.edge(name, "h", 100, mispredicts=20)
+        db.sql.commit()
+        assert [row["cause"] for row in report(db.path, "why")] == ["mispredicts"] * 2
         db.op("g", 500, branches=200, mispredicts=1)
-    assert [row["cause"] for row in report(db.path, "why")] == ["mispredicts", "none"]
+    assert [row["cause"] for row in report(db.path, "why")] == ["too few samples", "none"]
 
 
 def test_data_filtered_by_latency_gives_no_verdict(tmp_path):
