@@ -28,7 +28,7 @@ static double detectable_rise(const struct trial *trial, double rate, double cri
     double wanted = critical + Z_FOUR_IN_FIVE;
     double low = 1e-6;
     double high = LARGEST_DETECTABLE;
-    if (score(trial, rate, rate * (1 + high)) < wanted)
+    if (rate <= 0 || score(trial, rate, rate * (1 + high)) < wanted)
         return NAN;
     while (high > low * 1.001) {
         double middle = sqrt(low * high);
@@ -81,7 +81,8 @@ static void judge_item(const struct comparison *comparison, struct item *item, d
     }
     double within = spread_within_runs(comparison, item, critical);
     double known = 2 * comparison->known_noise * comparison->known_noise;
-    if (isnan(within) && known <= 0) {
+    bool one_sided = !item->cost[BEFORE].samples || !item->cost[AFTER].samples;
+    if ((isnan(within) && known <= 0) || (comparison->counted && one_sided)) {
         item->verdict = VERDICT_UNKNOWN;
         item->detectable = NAN;
         return;

@@ -73,7 +73,7 @@ static void draw_topdown(const struct table *split, struct pen pen)
     };
     if (!table_rows(split)) {
         paint(&pen, STYLE_LABEL, "slots   ");
-        paint(&pen, STYLE_DIM, "no top-down split: it needs the counters of Zen 4 or later");
+        paint(&pen, STYLE_DIM, "no top-down counters were recorded; they need Zen 4 or later");
         return;
     }
     bool wide = COLS >= WIDE_SCREEN;

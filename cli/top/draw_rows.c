@@ -14,6 +14,7 @@ enum {
     MEASURED_ROWS = 60, /* besides those on the screen, so that columns seldom move */
     UNLISTED_RANK = 100,
     NARROW_SCREEN = 100,
+    MANY_COLUMNS = 14,
     MAX_CHART_WIDTH = 32,
 };
 
@@ -98,9 +99,11 @@ static void lay_out(struct layout *layout)
     size_t count = layout->report->table.columns.count;
     struct grid_column *columns = layout->columns;
     _cleanup_free_ struct grid_column *whole = xmemdup(columns, count * sizeof(*columns));
-    for (size_t i = 0; i < layout->report->name_columns; i++)
-        columns[i].natural = MIN(columns[i].natural,
-                                 (size_t)COLS / (strstr(columns[i].heading, "image") ? 10 : 4));
+    for (size_t i = 0; i < layout->report->name_columns; i++) {
+        size_t image_width = COLS / (count > MANY_COLUMNS ? 9 : 6);
+        size_t most = strstr(columns[i].heading, "image") ? image_width : (size_t)COLS / 4;
+        columns[i].natural = MIN(columns[i].natural, most);
+    }
     layout->bar_width = MIN(COLS / 16, MAX_CHART_WIDTH);
     layout->trend_width = MIN(COLS / 12, MAX_CHART_WIDTH);
     int room = COLS - 1 - layout->bar_width - layout->trend_width - 2 * GAP;

@@ -26,10 +26,9 @@ static const int64_t SPANS[] = {
 void view_resolve(const struct view *view, struct extent *extent)
 {
     extent->until_ms = view->filters.until_ms ? view->filters.until_ms : extent->last_ms;
-    if (view->span_ms)
-        extent->since_ms = extent->until_ms - view->span_ms;
-    else
-        extent->since_ms = view->filters.since_ms ? view->filters.since_ms : extent->first_ms;
+    extent->since_ms = view->span_ms ? extent->until_ms - view->span_ms : view->filters.since_ms;
+    if (extent->first_ms < extent->until_ms)
+        extent->since_ms = MAX(extent->since_ms, extent->first_ms);
     extent->since_ms = MAX(1, MIN(extent->since_ms, extent->until_ms - 1));
 }
 
@@ -40,7 +39,8 @@ void view_step(struct view *view, struct extent extent, int direction)
         return;
     if (direction > 0 && !view->filters.until_ms)
         return;
-    view->span_ms = extent.until_ms - extent.since_ms;
+    if (!view->span_ms)
+        view->span_ms = extent.until_ms - extent.since_ms;
     view->filters.since_ms = 0;
     int64_t until_ms = extent.until_ms + direction * view->span_ms;
     view->filters.until_ms = until_ms >= extent.last_ms ? 0 : until_ms;

@@ -1,0 +1,150 @@
+#include <math.h>
+
+#include "cli/diff/results.h"
+#include "cli/filters.h"
+#include "cli/output/formats.h"
+#include "lib/query/grouping.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/parse.h"
+#include "lib/util/text.h"
+
+#define PRIORITY                                                                              \
+    "verdict,change_pct,before_cause,after_cause,impact_pct,before,after,detectable_pct," \
+    "after_share_pct"
+
+struct settings {
+    const char *db;
+    const char *report;
+    const char *per;
+    double fail_over; /* NAN without a gate */
+    double min_share;
+    double noise;
+};
+
+static const struct option_spec OPTIONS[] = {
+    OPTION_DB(struct settings, db, "The database that periods and builds are in"),
+    {"report", 0, "NAME", "What to compare (default: hot)", option_text,
+     offsetof(struct settings, report)},
+    {"per", 0, "WHAT", "Divide by second (the default), run, total, or a counted event", option_text,
+     offsetof(struct settings, per)},
+    {"fail-over", 0, "PCT", "Exit with 3 if anything rose by more, or 4 if that could not be told",
+     option_percent, offsetof(struct settings, fail_over)},
+    {"min-share", 0, "PCT", "--fail-over ignores rows with less of the total (default: 1)",
+     option_percent, offsetof(struct settings, min_share)},
+    {"noise", 0, "PCT", "Standard deviation between equal runs, if you know it", option_percent,
+     offsetof(struct settings, noise)},
+    {0},
+};
+
+static int choose_what(const struct settings *settings, const struct listing *listing,
+                       const struct filters *filters, struct diff *diff)
+{
+    static const char *const DIVISORS[] = {"second", "run", "total", NULL};
+    TRY(metric_find(settings->report, &diff->metric));
+    TRY(report_check(&(struct report_request){diff->metric->report, *filters}));
+    int divisor = settings->per ? parse_choice(settings->per, DIVISORS) : PER_SECOND;
+    diff->divisor = divisor < 0 ? PER_COUNTER : divisor;
+    diff->counter = settings->per;
+    diff->function = filters->function;
+    diff->comparison.known_noise = settings->noise / 100;
+    diff->keys = BY_SERVICE | BY_FUNCTION;
+    if (listing->by)
+        TRY(grouping_parse(listing->by, &diff->keys));
+    if (diff->keys & ~(BY_SERVICE | BY_IMAGE | BY_FUNCTION))
+        return fail_usage("diff matches rows by name, so --by takes service, image and function");
+    if (diff->metric->kind != SUMS_COUNTERS)
+        return 0;
+    if (listing->by || diff->sides[BEFORE].is_build || diff->sides[AFTER].is_build)
+        return fail_usage("counts belong to a whole host, target or cgroup, so neither --by nor "
+                          "build: applies; compare two periods");
+    if (settings->per && (diff->divisor == PER_TOTAL || text_equal(diff->metric->report, "topdown")))
+        return fail_usage("--per %s does not apply to the %s report", settings->per,
+                          diff->metric->report);
+    return 0;
+}
+
+/* A table's default limit never hides a change. */
+static size_t rows_to_show(const struct diff *diff, const struct listing *listing)
+{
+    size_t changes = 0;
+    vec_for_each(item, &diff->items)
+        changes += verdict_is_change(item->verdict);
+    size_t limit = listing_limit(listing);
+    return !limit ? SIZE_MAX : listing->limit.set || limit > changes ? limit : changes;
+}
+
+static int print(struct diff *diff, const struct listing *listing)
+{
+    _deinit_(table_deinit) struct table table = {0};
+    diff_tabulate(diff, &table);
+    if (listing->sort)
+        TRY(diff_sort(&table, listing->sort));
+    bool more = rows_to_show(diff, listing) < table_rows(&table);
+    if (more)
+        table_truncate(&table, rows_to_show(diff, listing));
+    for (int side = 0; side < SIDES; side++) {
+        _cleanup_free_ char *title =
+            xasprintf("%s, %s", side == BEFORE ? "Before" : "After", diff->metric->report);
+        output_coverage(stderr, title, &diff->sides[side].coverage);
+    }
+    if (listing->format == FORMAT_TABLE) {
+        fputc('\n', stderr);
+        _cleanup_free_ char *sorted_by =
+            listing->sort ? xstrndup(listing->sort, strcspn(listing->sort, ":")) : NULL;
+        free(print_grid(stdout, &table,
+                        &(struct grid_style){diff->names.columns.count, sorted_by, PRIORITY}));
+    } else {
+        output_table(stdout, &table, listing->format);
+    }
+    fflush(stdout);
+    fputs(more ? "There are more rows; --limit 0 shows all.\n\n" : "\n", stderr);
+    diff_summarise(stderr, diff);
+    return 0;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.report = "hot", .fail_over = NAN, .min_share = 1};
+    struct filters filters = {0};
+    struct listing listing = {0};
+    const struct option_set sets[] = {{"Options", OPTIONS, &settings},
+                                      {"Rows", LISTING_OPTIONS, &listing},
+                                      {"Filters, for both sides", FILTER_OPTIONS, &filters},
+                                      {0}};
+    struct operands operands;
+    TRY(options_parse(&command_diff, sets, argc, argv, &operands));
+    TRY(operands_expect(&command_diff, &operands, SIDES, SIDES));
+    _deinit_(diff_deinit) struct diff diff = {0};
+    for (int side = 0; side < SIDES; side++)
+        TRY(diff_side_parse(&diff.sides[side], operands.items[side], settings.db, &filters));
+    TRY(choose_what(&settings, &listing, &filters, &diff));
+
+    bool gated = !isnan(settings.fail_over);
+    int result = diff_run(&diff);
+    if (result == -ENODATA && gated) {
+        log_error("%s", error_message());
+        return EXIT_TOO_LITTLE_DATA;
+    }
+    TRY(result);
+    TRY(print(&diff, &listing));
+    struct gate gate = {settings.fail_over / 100, settings.min_share / 100};
+    return gated ? diff_gate(stderr, &diff, &gate) : 0;
+}
+
+const struct command command_diff = {
+    .name = "diff",
+    .summary = "Compare two periods, builds or databases",
+    .operands = "BEFORE AFTER",
+    .description = "Ranks functions by how much their cost changed, and marks what is within\n"
+                   "noise. Each side is a database, a period (FROM..TO) or build:ID. Every report\n"
+                   "but layout and deploys can be compared. Rows are matched by service, image and\n"
+                   "function; --by takes any of those three.\n\n"
+                   "With --fail-over, the exit status is 3 for a regression and 4 for too little\n"
+                   "data.",
+    .examples = "  stallscope diff 2h..1h 1h..now --service api\n"
+                "  stallscope diff build:3fa9 build:77c1 --report frontend --per instructions\n"
+                "  stallscope diff old.db new.db --per run --fail-over 5",
+    .run = run,
+};

@@ -1,0 +1,141 @@
+/* Sums a side's samples by name. */
+#include "cli/diff/diff.h"
+#include "cli/diff/folds.h"
+#include "lib/query/compose.h"
+#include "lib/query/grouping.h"
+#include "lib/query/report.h"
+#include "lib/store/sql.h"
+#include "lib/util/error.h"
+#include "lib/util/text.h"
+
+static const char NAMES[] =
+    "SELECT o.service, y.image, y.function, ty.image AS to_image, ty.function AS to_function"
+    " FROM owners o, functions f JOIN symbols y ON y.id = f.symbol_id"
+    " LEFT JOIN functions tf ON tf.id = ?3 LEFT JOIN symbols ty ON ty.id = tf.symbol_id"
+    " WHERE f.id = ?1 AND o.id = ?2";
+
+/* The columns of rows_sql(). */
+enum {
+    FUNCTION,
+    OWNER,
+    TARGET,
+    COST,
+    VARIANCE,
+    SAMPLES,
+    FIRST_RANK
+};
+
+struct known_ids {
+    struct {
+        int64_t function, owner, target;
+    } key;
+    ssize_t item; /* -1 if --function leaves it out */
+};
+
+/* The samples of a row count as equal: their weights are close, and so are a bucket's latencies. */
+static char *rows_sql(const struct metric *metric)
+{
+    return xasprintf("SELECT function_id, owner_id, %1$s, total(%2$s), total(%2$s * %2$s / %3$s),"
+                     " sum(%3$s), %4$s FROM %5$s WHERE window_id = ? GROUP BY 1, 2%6$s",
+                     metric->kind == SUMS_EDGES ? "to_function_id" : "NULL", metric->cost,
+                     metric->samples, metric->ranks, metric->rows,
+                     metric->kind == SUMS_EDGES ? ", 3" : "");
+}
+
+struct names {
+    char *texts[MAX_NAMES];
+};
+
+static void names_deinit(struct names *names)
+{
+    for (int i = 0; i < MAX_NAMES; i++)
+        free(names->texts[i]);
+}
+
+static struct names names_of(const struct diff *diff, const struct table *table, size_t row)
+{
+    struct names names = {0};
+    for (size_t i = 0; i < diff->names.columns.count; i++) {
+        const char *column = diff->names.columns.items[i];
+        const char *text = composed(table_text(table, row, column));
+        names.texts[i] = strstr(column, "function") ? name_without_suffixes(text) : xstrdup(text);
+    }
+    return names;
+}
+
+/* [other] rows become items whatever --function says, for `folds`; diff_run() empties them later. */
+static int find_item(struct diff *diff, sqlite3_stmt *lookup, struct known_ids *ids)
+{
+    _deinit_(table_deinit) struct table row = {0};
+    TRY(sql_bind(lookup, "lll", ids->key.function, ids->key.owner, ids->key.target));
+    TRY(table_read(&row, lookup));
+    ids->item = -1;
+    if (!table_rows(&row))
+        return 0;
+    _cleanup_free_ char *function = name_without_suffixes(table_text(&row, 0, "function"));
+    _deinit_(names_deinit) struct names names = names_of(diff, &row, 0);
+    if (!diff->function || text_equal(function, "[other]") ||
+        text_equal(function, diff->function) || sqlite3_strglob(diff->function, function) == 0)
+        ids->item = diff_item(diff, (const char *const *)names.texts);
+    return 0;
+}
+
+static void add_row(struct diff *diff, enum side side, int slice, ssize_t item, sqlite3_stmt *row)
+{
+    struct fold_group group = {item, sqlite3_column_double(row, COST)};
+    for (int i = 0; i < FOLD_RANKS; i++)
+        group.ranks[i] = sqlite3_column_double(row, FIRST_RANK + i);
+    folds_add_group(&diff->folds, &group);
+    diff->sides[side].all_costs += group.cost;
+    if (diff->divisor == PER_TOTAL) {
+        diff->comparison.exposure[side].sum += group.cost;
+        diff->comparison.exposure[side].slices[slice] += group.cost;
+    }
+    if (item >= 0)
+        cost_add(&diff->items.items[item].cost[side], slice, group.cost,
+                 sqlite3_column_double(row, VARIANCE), sqlite3_column_int64(row, SAMPLES));
+}
+
+int read_samples(struct diff *diff, enum side side, sqlite3 *db, const window_list *windows)
+{
+    _cleanup_free_ char *sql = rows_sql(diff->metric);
+    _cleanup_statement_ sqlite3_stmt *rows = NULL;
+    _cleanup_statement_ sqlite3_stmt *lookup = NULL;
+    _deinit_(hashmap_deinit) struct hashmap known = HASHMAP_OF(struct known_ids);
+    TRY(sql_prepare(db, &rows, sql, ""));
+    TRY(sql_prepare(db, &lookup, NAMES, ""));
+    vec_for_each(window, windows) {
+        TRY(sql_bind(rows, "l", window->id));
+        int more = 0;
+        while ((more = sql_step(rows)) > 0) {
+            int64_t key[] = {sqlite3_column_int64(rows, FUNCTION), sqlite3_column_int64(rows, OWNER),
+                             sqlite3_column_int64(rows, TARGET)};
+            bool added = false;
+            struct known_ids *ids = hashmap_put(&known, key, &added);
+            if (added)
+                TRY(find_item(diff, lookup, ids));
+            add_row(diff, side, window->slice, ids->item, rows);
+        }
+        TRY(more);
+        folds_end_window(diff, side);
+    }
+    return 0;
+}
+
+int read_causes(struct diff *diff, enum side side, sqlite3 *db)
+{
+    _cleanup_free_ char *by = grouping_describe(diff->keys);
+    struct report_request request = {"why", diff->sides[side].filters, by};
+    _deinit_(report_deinit) struct report why = {0};
+    TRY(report_run(db, &request, &why));
+    diff->causes[side] = xcalloc(diff->items.count, sizeof(char *));
+    for (size_t row = 0; row < table_rows(&why.table); row++) {
+        _deinit_(names_deinit) struct names names = names_of(diff, &why.table, row);
+        struct digest key = diff_key(diff, (const char *const *)names.texts);
+        const struct item_number *entry = hashmap_find(&diff->numbers, &key);
+        /* Of a function's parts, the hottest comes first. */
+        if (entry && !diff->causes[side][entry->number])
+            diff->causes[side][entry->number] = xstrdup(table_text(&why.table, row, "cause"));
+    }
+    return 0;
+}

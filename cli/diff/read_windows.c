@@ -1,0 +1,72 @@
+/* Cuts a side into slices of time, and finds what its costs are divided by. */
+#include "cli/diff/diff.h"
+#include "lib/store/sql.h"
+#include "lib/util/clock.h"
+#include "lib/util/embedded.h"
+#include "lib/util/error.h"
+
+/* Of the streams that count an event, that of the narrowest scope that fits the filters. */
+static int find_counter(const struct diff *diff, enum side side, sqlite3 *db, int64_t *stream_id)
+{
+    static const char SQL[] = "SELECT id FROM scoped_streams WHERE source = 'counters'"
+                  " AND (event = ?1 COLLATE NOCASE OR role = ?1) AND (scope <> 'cgroup' OR ?2)"
+                  " ORDER BY scope = 'host', filter <> '', counter_group <> 'ipc', id LIMIT 1";
+    int found = sql_integer(db, stream_id, SQL, "ti", diff->counter,
+                            diff->sides[side].filters.cgroup != NULL);
+    if (found == 0)
+        return fail(ENOENT, "--per: '%s' has no counts of '%s'; record with --count, or choose "
+                    "second, run or total", diff->sides[side].text, diff->counter);
+    return found;
+}
+
+static int counted(sqlite3 *db, int64_t window_id, int64_t stream_id, double *count)
+{
+    _cleanup_statement_ sqlite3_stmt *row = NULL;
+    TRY(sql_prepare(db, &row,
+                    "SELECT total(scaled) FROM counter_sums WHERE window_id = ? AND stream_id = ?",
+                    "ll", window_id, stream_id));
+    TRY(sql_step(row));
+    *count = sqlite3_column_double(row, 0);
+    return 0;
+}
+
+int read_windows(struct diff *diff, enum side side, sqlite3 *db, int64_t stream_id,
+                 window_list *windows)
+{
+    int64_t counter_id = 0;
+    if (diff->divisor == PER_COUNTER)
+        TRY(find_counter(diff, side, db, &counter_id));
+    _cleanup_statement_ sqlite3_stmt *statement = NULL;
+    _deinit_(table_deinit) struct table all = {0};
+    TRY(sql_prepare(db, &statement, embedded_text("schema/queries/diff-windows.sql"), "il",
+                    diff->sides[side].is_build, stream_id));
+    TRY(table_read(&all, statement));
+
+    struct exposure *exposure = &diff->comparison.exposure[side];
+    _deinit_(hashmap_deinit) struct hashmap runs = HASHMAP_OF(struct item_number);
+    size_t count = table_rows(&all);
+    for (size_t i = 0; i < count; i++) {
+        struct side_window window = {table_number(&all, i, "id"), i * SLICES / count,
+                                     table_number(&all, i, "part")};
+        double amount = table_number(&all, i, "duration_ms") / MS_PER_SECOND;
+        if (diff->divisor == PER_COUNTER)
+            TRY(counted(db, window.id, counter_id, &amount));
+        if (diff->divisor == PER_COUNTER && amount <= 0)
+            continue;
+        amount *= window.part;
+        if (diff->divisor == PER_RUN) {
+            bool added = false;
+            struct digest key = {table_number(&all, i, "run_id")};
+            struct item_number *run = hashmap_put(&runs, &key, &added);
+            run->number = added ? runs.count - 1 : run->number;
+            window.slice = run->number % SLICES;
+            amount = added;
+        }
+        if (diff->divisor != PER_TOTAL) {
+            exposure->sum += amount;
+            exposure->slices[window.slice] += amount;
+        }
+        vec_push(windows, window);
+    }
+    return 0;
+}

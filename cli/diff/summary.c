@@ -1,0 +1,137 @@
+/* The sentences under a diff, and the gate. */
+#include <math.h>
+
+#include "cli/diff/results.h"
+#include "cli/output/terminal.h"
+#include "lib/query/compose.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/text.h"
+
+static void say(FILE *out, char *sentence)
+{
+    print_wrapped(out, terminal_of(out).width, "", sentence);
+    free(sentence);
+}
+
+static const char *name_of(const struct diff *diff, const struct item *item)
+{
+    if (item == &diff->comparison.total)
+        return "the total";
+    const struct cell *last =
+        table_cell(&diff->names, item - diff->items.items, diff->names.columns.count - 1);
+    const char *function = table_text(&diff->names, item - diff->items.items, "function");
+    return function ? function : last->type == CELL_TEXT ? last->text : "-";
+}
+
+/* The item in which the smallest rise would show; or NULL. */
+static const struct item *most_sensitive(const struct diff *diff)
+{
+    const struct item *best = NULL;
+    vec_for_each(item, &diff->items)
+        if (!item->is_fold && item->detectable < (best ? best->detectable : INFINITY))
+            best = item;
+    return best;
+}
+
+static char *describe_unit(const struct diff *diff)
+{
+    const char *event = diff->sides[BEFORE].event;
+    const char *unit = diff->metric->unit ? diff->metric->unit : event;
+    if (!diff->metric->unit && text_equal(event, "cpu-clock"))
+        unit = diff->divisor == PER_COUNTER ? "ns of CPU time" : "ms of CPU time";
+    if (diff->divisor == PER_TOTAL)
+        return xstrdup("percent of the side's total");
+    if (text_equal(diff->metric->report, "topdown"))
+        return xstrdup(unit);
+    return xasprintf("%s per %s", unit,
+                     diff->divisor == PER_COUNTER ? diff->counter
+                     : diff->divisor == PER_RUN   ? "run"
+                                                  : "second");
+}
+
+void diff_summarise(FILE *out, const struct diff *diff)
+{
+    const struct item *total = &diff->comparison.total;
+    _cleanup_free_ char *unit = describe_unit(diff);
+    char *line = xasprintf("Figures are %s.", unit);
+    if (!diff->comparison.counted && diff->divisor != PER_TOTAL && total->rate[BEFORE] > 0)
+        compose(&line, " The total went from %.4g to %.4g (%+.1f%%, %s).",
+                total->rate[BEFORE] * diff_scale(diff), total->rate[AFTER] * diff_scale(diff),
+                100 * item_change(total),
+                total->verdict == VERDICT_NOISE ? "within noise" : verdict_name(total->verdict));
+    say(out, line);
+
+    int counts[VERDICT_UNKNOWN + 1] = {0};
+    vec_for_each(item, &diff->items)
+        counts[item->verdict] += item->cost[BEFORE].sum > 0 || item->cost[AFTER].sum > 0;
+    line = NULL;
+    for (enum verdict verdict = VERDICT_WORSE; verdict <= VERDICT_VANISHED; verdict++)
+        compose(&line, "%d %s, ", counts[verdict], verdict_name(verdict));
+    compose(&line, "%d within noise", counts[VERDICT_NOISE]);
+    if (counts[VERDICT_FOLDED])
+        compose(&line, ", %d that [other] could explain", counts[VERDICT_FOLDED]);
+    if (counts[VERDICT_UNKNOWN])
+        compose(&line, ", %d unknown (counted on one side only, or in fewer than three windows)",
+                counts[VERDICT_UNKNOWN]);
+    compose(&line, ".");
+    say(out, line);
+
+    const struct item *best = most_sensitive(diff);
+    if (best)
+        say(out, xasprintf("The smallest change that could be detected is %.1f%%, in %s; "
+                           "detectable_pct has it for each row.",
+                           100 * best->detectable, name_of(diff, best)));
+    else
+        say(out, xstrdup("No change could be detected with so little data."));
+}
+
+static bool regressed(const struct diff *diff, const struct item *item, const struct gate *gate)
+{
+    if (item_share(diff, item, AFTER) < gate->min_share)
+        return false;
+    return item->verdict == VERDICT_NEW ||
+           (item->verdict == VERDICT_WORSE && !(item_change(item) <= gate->limit));
+}
+
+static int report_regression(FILE *out, const struct diff *diff, const struct item *item,
+                             const struct gate *gate)
+{
+    if (item->rate[BEFORE] > 0)
+        say(out, xasprintf("Regression: %s rose by %.1f%%, and the limit is %g%%.",
+                           name_of(diff, item), 100 * item_change(item), 100 * gate->limit));
+    else
+        say(out, xasprintf("Regression: %s is new, with %.1f%% of the total.", name_of(diff, item),
+                           100 * item_share(diff, item, AFTER)));
+    return EXIT_REGRESSION;
+}
+
+int diff_gate(FILE *out, const struct diff *diff, const struct gate *gate)
+{
+    const struct item *worst = NULL;
+    double watched = 0;
+    vec_for_each(item, &diff->items) {
+        double rise = item->rate[AFTER] - item->rate[BEFORE];
+        if (regressed(diff, item, gate) && (!worst || rise > worst->rate[AFTER] - worst->rate[BEFORE]))
+            worst = item;
+        if (!item->is_fold && item->detectable <= gate->limit)
+            watched += item_share(diff, item, BEFORE);
+    }
+    if (!worst && !diff->comparison.counted && regressed(diff, &diff->comparison.total, gate))
+        worst = &diff->comparison.total;
+    if (worst)
+        return report_regression(out, diff, worst, gate);
+
+    const struct item *best = most_sensitive(diff);
+    if (!best || best->detectable > gate->limit) {
+        say(out, xasprintf("Too little data: a rise of %g%% would not have shown in any row. Compare "
+                           "longer periods, sample faster, or raise --fail-over.",
+                           100 * gate->limit));
+        return EXIT_TOO_LITTLE_DATA;
+    }
+    char *line = xasprintf("No regression over %g%%.", 100 * gate->limit);
+    if (!diff->comparison.counted)
+        compose(&line, " One would have shown in rows that make up %.0f%% of the total.",
+                100 * watched);
+    say(out, line);
+    return 0;
+}
