@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
 #include "lib/util/parse.h"
