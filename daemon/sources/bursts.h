@@ -10,7 +10,9 @@
 #include <stdint.h>
 
 /* Two switches a frame keep an idle daemon under three wake-ups a second. */
-#define BURST_FRAME_NS INT64_C(1250000000)
+#define DAEMON_FRAME_NS INT64_C(1250000000)
+/* A short recording needs many frames too. */
+#define RECORD_FRAME_NS INT64_C(100000000)
 
 struct burst {
     int64_t start_ns;
@@ -20,11 +22,13 @@ struct burst {
 
 struct burst_schedule {
     unsigned short random[3];
+    int64_t frame_ns;
     int64_t next_frame_ns;
     struct burst remainder; /* of a burst that wrapped */
 };
 
-void burst_schedule_init(struct burst_schedule *schedule, uint64_t seed, int64_t now_ns);
+void burst_schedule_init(struct burst_schedule *schedule, uint64_t seed, int64_t frame_ns,
+                         int64_t now_ns);
 /* The start may be past already. Frames that were missed altogether are skipped. */
 struct burst burst_next(struct burst_schedule *schedule, double duty, int64_t now_ns);
 /* The share of the time that a burst stands for, given how long it really lasted. */

@@ -84,7 +84,8 @@ static struct live_cpu *cpu_numbered(struct sampler *sampler, int number)
 
 static int open_processes(struct sampler *sampler, struct live_cpu *cpu)
 {
-    TRY(process_ring_open(&cpu->processes, sampler->host, cpu->number, sampler->process_ring_size));
+    TRY(process_ring_open(&cpu->processes, sampler->host, cpu->number, sampler->process_ring_size,
+                          sampler->data_mappings));
     cpu->node = host_node(sampler->host, cpu->number);
     cpu->checked_at_ns = 0;
     cpu->was_offline = false;
@@ -140,9 +141,15 @@ static void close_everywhere(struct sampler *sampler, const struct live_event *e
         close_event(cpu_event_of(sampler, cpu, event));
 }
 
-static bool went_offline(int cpu)
+/* A CPU is listed as online a little before perf accepts it, and a little after perf has let go. */
+static bool is_in_transit(struct sampler *sampler, const struct live_cpu *cpu, int result)
 {
-    return file_read_integer(1, "/sys/devices/system/cpu/cpu%d/online", cpu) == 0;
+    bool in_transit =
+        result == -ENODEV &&
+        (sampler->pipeline || !file_read_integer(1, "%s/devices/system/cpu/cpu%d/online",
+                                                 sampler->host->sys_root, cpu->number));
+    sampler->cpus_in_transit |= in_transit;
+    return in_transit;
 }
 
 static int open_everywhere(struct sampler *sampler, struct live_event *event)
@@ -153,7 +160,7 @@ static int open_everywhere(struct sampler *sampler, struct live_event *event)
             !filter_wants_cpu(&sampler->filter, cpu->number))
             continue;
         int result = open_event(sampler, cpu, event);
-        if (result < 0 && !went_offline(cpu->number))
+        if (result < 0 && !is_in_transit(sampler, cpu, result))
             return result;
     }
     return 0;
@@ -181,6 +188,7 @@ static int open_or_leave_out(struct sampler *sampler, struct live_event *event)
 int cpus_open(struct sampler *sampler)
 {
     int failure = 0;
+    sampler->cpus_in_transit = false;
     cpu_mask_for_each(number, &sampler->host->online) {
         struct live_cpu *cpu = cpu_numbered(sampler, number);
         int result = 0;
@@ -191,7 +199,7 @@ int cpus_open(struct sampler *sampler)
                           number);
         else if (cpu->processes.fd < 0)
             result = open_processes(sampler, cpu);
-        if (result < 0 && !went_offline(number))
+        if (result < 0 && !(cpu && is_in_transit(sampler, cpu, result)))
             failure = result;
     }
     if (sampler->paused || (failure && !sampler->pipeline))

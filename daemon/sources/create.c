@@ -34,6 +34,8 @@ static int list_events(struct sampler *sampler)
         have_fetch |= planned->kind == SAMPLE_FETCH;
         have_op |= planned->kind == SAMPLE_OP;
     }
+    /* They name the data of short-lived processes, but are too many to follow for ever. */
+    sampler->data_mappings = have_op && !plan->daemon;
     /* One config file may serve a fleet in which only some hosts have IBS. */
     return plan->daemon ? 0 : filter_check_applies(&sampler->filter, have_fetch, have_op);
 }

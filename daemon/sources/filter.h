@@ -8,7 +8,7 @@
 int filter_parse_mode(const char *text, void *filter);
 int filter_parse_cpus(const char *text, void *filter);
 int filter_parse_tids(const char *text, void *filter);
-int filter_parse_thread(const char *text, void *filter);
+int filter_parse_thread(const char *text, void *field);
 int filter_parse_min_latency(const char *text, void *filter);
 int filter_parse_max_latency(const char *text, void *filter);
 int filter_parse_min_op_latency(const char *text, void *filter);

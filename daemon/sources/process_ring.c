@@ -13,7 +13,8 @@ enum {
     TRAILER = PERF_SAMPLE_TIME
 };
 
-int process_ring_open(struct process_ring *ring, const struct host *host, int cpu, size_t size)
+int process_ring_open(struct process_ring *ring, const struct host *host, int cpu, size_t size,
+                      bool data_mappings)
 {
     /* No build ids: on some kernels, asking for them spoils other perf sessions' records. */
     const struct perf_event_attr attr = {
@@ -25,6 +26,7 @@ int process_ring_open(struct process_ring *ring, const struct host *host, int cp
         .disabled = 1,
         .mmap = 1,
         .mmap2 = 1,
+        .mmap_data = data_mappings,
         .comm = 1,
         .comm_exec = 1,
         .task = 1,

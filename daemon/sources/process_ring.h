@@ -14,7 +14,8 @@ struct process_ring {
 };
 
 /* `size` is a power of two. The ring is switched off at first. */
-int process_ring_open(struct process_ring *ring, const struct host *host, int cpu, size_t size);
+int process_ring_open(struct process_ring *ring, const struct host *host, int cpu, size_t size,
+                      bool data_mappings);
 void process_ring_close(struct process_ring *ring);
 
 struct process_record {

@@ -12,7 +12,7 @@
 
 static int64_t drain_interval_ns(const struct sampler *sampler)
 {
-    return sampler->plan->daemon ? BURST_FRAME_NS : 100 * NS_PER_MS;
+    return sampler->plan->daemon ? DAEMON_FRAME_NS : RECORD_FRAME_NS;
 }
 
 /* Of the work that reads /proc and /sys. It never causes a wake-up of its own. */
@@ -73,7 +73,8 @@ static void switch_on(struct sampler *sampler)
     int64_t now = clock_ns(CLOCK_MONOTONIC);
     vec_for_each(event, &sampler->events) {
         if (in_bursts(sampler, event)) {
-            burst_schedule_init(&event->schedule, (uint64_t)arc4random() << 16 ^ arc4random(), now);
+            burst_schedule_init(&event->schedule, (uint64_t)arc4random() << 16 ^ arc4random(),
+                                drain_interval_ns(sampler), now);
             event->burst = burst_next(&event->schedule, event->duty, now);
             begin_burst_if_due(sampler, event);
         } else {
@@ -145,7 +146,7 @@ int sampler_timeout_ms(const struct sampler *sampler)
 
 static void follow_hotplug(struct sampler *sampler)
 {
-    bool returned = false;
+    bool returned = sampler->cpus_in_transit;
     vec_for_each(cpu, &sampler->cpus)
         returned |= cpu->was_offline;
     if (!host_refresh(sampler->host) && !returned)

@@ -29,7 +29,7 @@ struct sampler_options {
  * Nothing is sampled yet, so a reload can create the new sampler before it stops the old one.
  */
 int sampler_create(struct host *host, const struct sampler_options *options,
-                   struct sampler **sampler);
+                   struct sampler **created);
 /* Does not touch the pipeline. */
 void sampler_destroy(struct sampler *sampler);
 DEFINE_CLEANUP(struct sampler *, sampler_destroy)

@@ -88,6 +88,7 @@ struct sampler {
     struct programs programs;
     struct process_batch batch;
     size_t process_ring_size;
+    bool data_mappings;
     int epoll;
 
     VEC(struct live_event) events;
@@ -95,6 +96,7 @@ struct sampler {
 
     double scale;
     bool paused;
+    bool cpus_in_transit; /* to be tried again */
     bool rescan_wanted;
     int64_t drained_at_ns;
     int64_t measured_at_ns;

@@ -21,13 +21,13 @@ TEST(bursts_see_a_rhythmic_workload_in_its_true_shares)
     for (size_t p = 0; p < sizeof(PERIODS) / sizeof(*PERIODS); p++) {
         for (size_t d = 0; d < sizeof(DUTIES) / sizeof(*DUTIES); d++) {
             struct burst_schedule schedule;
-            burst_schedule_init(&schedule, unit_random(), 0);
-            double period = PERIODS[p] * BURST_FRAME_NS, seen = 0, all = 0;
+            burst_schedule_init(&schedule, unit_random(), DAEMON_FRAME_NS, 0);
+            double period = PERIODS[p] * DAEMON_FRAME_NS, seen = 0, all = 0;
             int64_t now = 0;
             int switches = 0;
             for (;;) {
                 struct burst burst = burst_next(&schedule, DUTIES[d], now);
-                if (burst.start_ns >= FRAMES * BURST_FRAME_NS)
+                if (burst.start_ns >= FRAMES * DAEMON_FRAME_NS)
                     break;
                 CHECK(burst.start_ns >= now);
                 switches += burst.start_ns > now ? 2 : 0;
@@ -37,9 +37,9 @@ TEST(bursts_see_a_rhythmic_workload_in_its_true_shares)
                 seen += weight * (time_in_phase((double)now, period, 0.2) -
                                   time_in_phase((double)burst.start_ns, period, 0.2));
             }
-            CHECK_NEAR(all / BURST_FRAME_NS, FRAMES, 0.01);
+            CHECK_NEAR(all / DAEMON_FRAME_NS, FRAMES, 0.01);
             CHECK_NEAR(seen / all, 0.2, 0.01);
-            CHECK(switches < 2.1 * FRAMES * BURST_FRAME_NS / 1e9);
+            CHECK(switches < 2.1 * FRAMES * DAEMON_FRAME_NS / 1e9);
         }
     }
 }
@@ -55,7 +55,7 @@ TEST(bursts_that_end_late_weigh_no_more)
 TEST(bursts_do_not_make_up_for_a_long_stall)
 {
     struct burst_schedule schedule;
-    burst_schedule_init(&schedule, 1, 0);
+    burst_schedule_init(&schedule, 1, DAEMON_FRAME_NS, 0);
     burst_next(&schedule, 0.9, 0);
-    CHECK(burst_next(&schedule, 0.9, 100 * BURST_FRAME_NS).start_ns >= 100 * BURST_FRAME_NS);
+    CHECK(burst_next(&schedule, 0.9, 100 * DAEMON_FRAME_NS).start_ns >= 100 * DAEMON_FRAME_NS);
 }

@@ -83,7 +83,7 @@ static void rhythm(int64_t length_ns)
     for (int64_t end = clock_ns(CLOCK_MONOTONIC) + length_ns, now;
          (now = clock_ns(CLOCK_MONOTONIC)) < end;) {
         char name[] = "phase0";
-        name[5] += now % BURST_FRAME_NS * 5 / BURST_FRAME_NS;
+        name[5] += now % RECORD_FRAME_NS * 5 / RECORD_FRAME_NS;
         prctl(PR_SET_NAME, name);
         sixty(100000);
     }
