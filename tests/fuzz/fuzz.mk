@@ -13,7 +13,7 @@ $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/%): %: %.o $(ARCHIVE)
 	$(LINK) -fsanitize=fuzzer
 
 fuzz-programs:
-	$(FUZZ_MAKE) $(FUZZ_NAMES:%=$(FUZZ_BUILD)/tests/fuzz/%)
+	+$(FUZZ_MAKE) $(FUZZ_NAMES:%=$(FUZZ_BUILD)/tests/fuzz/%)
 
 fuzz: $(FUZZ_NAMES:%=fuzz-%)
 

@@ -5,11 +5,14 @@ from tests.guest.rig import STALLSCOPE, Fetch, Op, Run, boot, plan
 from tests.support import query, stallscope
 
 DRAM_LOAD = Op(load=True, dc_miss=True, l2_miss=True, source=3, latency=300)
-CCX_LOAD = Op(load=True, dc_miss=True, l2_miss=True, source=2, latency=150, l1_tlb_miss=True)
+CCX_LOAD = Op(load=True, dc_miss=True, l2_miss=True, source=2, latency=150,
+              l1_tlb_miss=True)
 PLAN = plan(
-    Run("alpha", rounds=10, fetches=[Fetch(100, oc_miss=True)] * 3 + [Fetch(20, at="+128")] * 7,
+    Run("alpha", rounds=10,
+        fetches=[Fetch(100, oc_miss=True)] * 3 + [Fetch(20, at="+128")] * 7,
         ops=[DRAM_LOAD] * 2 + [Op()] * 3),
-    Run("beta", rounds=10, fetches=[Fetch(900, l2_miss=True), Fetch(40)], ops=[CCX_LOAD, DRAM_LOAD]))
+    Run("beta", rounds=10,
+        fetches=[Fetch(900, l2_miss=True), Fetch(40)], ops=[CCX_LOAD, DRAM_LOAD]))
 SCRIPT = """
 background off
 stallscope record --source ibs-fetch,ibs-op --db live.db -- planted /plan
@@ -31,7 +34,8 @@ def rows(db, view):
             for row in query(db, f"SELECT * FROM {view} WHERE function IN ('alpha', 'beta')")}
 
 
-@pytest.mark.parametrize("view, alpha_latency", [("frontend_stalls", 4400), ("memory_stalls", 6000)])
+@pytest.mark.parametrize("view, alpha_latency",
+                         [("frontend_stalls", 4400), ("memory_stalls", 6000)])
 def test_import_equals_live_sampling(guest, view, alpha_latency):
     imported = rows(guest / "imported.db", view)
     assert imported == rows(guest / "live.db", view)
