@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.guest.rig import KERNELS, RATES, Branch, Fetch, Op, Run, boot, plan
+from tests.guest.rig import KERNELS, RATES, Branch, Code, Fetch, Op, Run, boot, by_address, plan
 
 PLAN = plan(Run(
     "alpha",
@@ -27,13 +27,22 @@ perf script -i perf.data -F event,ip,sym,period >samples
 perf stat -x, -o shared -C 0 -e {SIX},r7aa,r1000001a0 sleep 0.2
 perf stat -x, -o task -e '{{cycles,instructions}}' planted /wait
 perf stat -x, -o six -a -e '{{{SIX}}}' sleep 0.1
+tally planted
+dd if=/code of=/proc/pmu_model/code bs=4096
+perf record -qBN --no-bpf-event -aR -e ibs_fetch/period=500000/ -o code.data \\
+    sh -c 'until grep -q code0 /proc/pmu_model/raised; do :; done'
+perf report -D -i code.data >code.dump
 """
+
+# busybox has a fixed address.
+BUSYBOX = by_address(Code(0x400000, 0x800000, Fetch(654, at=0)))
 
 
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request, tmp_path_factory):
     return boot(tmp_path_factory.mktemp("guest"), SCRIPT, kernel=request.param, programs=["perf"],
-                files={"/plan": PLAN, "/wait": plan(Run("alpha", milliseconds=50))})
+                files={"/plan": PLAN, "/code": BUSYBOX,
+                       "/wait": plan(Run("alpha", milliseconds=50))})
 
 
 def counts(guest, name):
@@ -46,7 +55,7 @@ def test_perf_gets_every_sample_that_the_model_counted(guest):
     samples = Counter((int(words[0]), words[-1])
                       for words in map(str.split, guest.text("samples").splitlines()))
     assert samples == {(500000, "alpha"): 40, (900000, "alpha"): 40, (400000, "alpha"): 20}
-    assert [guest.events(source=source) for source in ("fetch", "op", "stack")] == [
+    assert [guest.events("planted", source=source) for source in ("fetch", "op", "stack")] == [
         40 * 500000, 40 * 900000, 20 * 400000]
 
 
@@ -80,3 +89,8 @@ def test_a_task_counts_at_its_own_rates(guest):
 
 def test_a_group_of_six_never_runs_beside_the_watchdog(guest):
     assert {count for count, _ in counts(guest, "six").values()} == {"<not counted>"}
+
+
+def test_code_can_be_planted_by_address(guest):
+    decoded = re.findall(r"Lat +654 ", guest.text("code.dump"))
+    assert len(decoded) == guest.samples(plant="code0") > 0

@@ -4,7 +4,7 @@
  *
  * A counting event's value is its rate times the running time that the perf core itself reports,
  * so that scaling for multiplexing has one exact answer. A sampling event counts up to the end of
- * its period, and at most one period more while it waits for a tick.
+ * its period, and a limited backlog more while it waits for a tick.
  */
 #include <linux/module.h>
 #include <linux/version.h>
@@ -35,7 +35,7 @@ static void counter_update(struct perf_event *event)
     s64 delta = (s64)events_between(event, local64_xchg(&hw->prev_count, (s64)now), now);
 
     if (is_sampling_event(event)) {
-        s64 room = local64_read(&hw->period_left) + (s64)hw->sample_period - 1;
+        s64 room = local64_read(&hw->period_left) + backlog_periods() * (s64)hw->sample_period - 1;
 
         delta = hw->state & PERF_HES_STOPPED ? 0 : clamp_t(s64, room, 0, delta);
         local64_sub(delta, &hw->period_left);

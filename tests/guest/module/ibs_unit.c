@@ -160,7 +160,7 @@ bool ibs_latch(struct moment *moment)
 
         if (moment->now < due || !moment_allows(moment, source))
             continue;
-        unit->lateness = min(moment->now - due, period_ns(source));
+        unit->lateness = min(moment->now - due, backlog_periods() * period_ns(source));
         unit->latched = source == PLANT_FETCH ? load_fetch(moment, unit) : load_op(moment, unit);
         if (!unit->latched) {
             moment_skip_variant(moment, source);

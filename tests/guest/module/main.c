@@ -74,7 +74,7 @@ static int __init model_init(void)
     struct proc_dir_entry *folder = proc_mkdir("pmu_model", NULL);
     int error = folder ? find_lookup_name() : -ENOMEM;
 
-    error = error ?: moment_init();
+    error = error ?: moment_init(folder);
     error = error ?: tally_init(folder);
     error = error ?: rates_init(folder);
     if (core)

@@ -21,16 +21,26 @@ struct moment {
     struct pt_regs *regs;
     struct plant __user *origin; /* NULL outside planted code */
     struct plant plant;
-    bool silent;      /* no source may fire here */
-    bool bpf_is_busy; /* the kernel will skip BPF programs */
+    const struct plant_code *code; /* set instead in code that was planted by address */
+    bool silent;                   /* no source may fire here */
+    bool bpf_is_busy;              /* the kernel will skip BPF programs */
     bool stale_stack; /* the branch stack being delivered reaches back before an exec */
 };
+
+/*
+ * How many periods of work a late tick may still turn into samples. A busy host stops the guest
+ * for milliseconds at a time; an idle CPU must not hand its backlog to the next task.
+ */
+static inline s64 backlog_periods(void)
+{
+    return is_idle_task(current) ? 1 : 32;
+}
 
 /* main.c */
 void *kernel_symbol(const char *name);
 
 /* moment.c */
-int moment_init(void);
+int moment_init(struct proc_dir_entry *folder);
 void moment_begin(struct moment *moment, struct pt_regs *regs);
 bool moment_allows(const struct moment *moment, enum plant_source source);
 bool moment_variant(const struct moment *moment, enum plant_source source, void *out, size_t size);

@@ -10,8 +10,33 @@ MODULE_PARM_DESC(background, "Also raise samples outside planted code");
 
 static int __percpu *bpf_programs_running;
 
-int moment_init(void)
+static struct plant_code codes[PLANT_CODES];
+
+static ssize_t codes_write(struct file *file, const char __user *bytes, size_t size, loff_t *offset)
 {
+    if (size > sizeof(codes) || size % sizeof(*codes))
+        return -EINVAL;
+    memset(codes, 0, sizeof(codes));
+    return copy_from_user(codes, bytes, size) ? -EFAULT : (ssize_t)size;
+}
+
+static void find_code(struct moment *moment)
+{
+    for (const struct plant_code *code = codes; code < codes + PLANT_CODES; code++) {
+        if (moment->regs->ip >= code->start && moment->regs->ip < code->end) {
+            moment->code = code;
+            moment->silent = false;
+            snprintf(moment->plant.name, sizeof(moment->plant.name), "code%td", code - codes);
+        }
+    }
+}
+
+int moment_init(struct proc_dir_entry *folder)
+{
+    static const struct proc_ops operations = {.proc_write = codes_write};
+
+    if (!proc_create("code", 0200, folder, &operations))
+        return -ENOMEM;
     bpf_programs_running = kernel_symbol("bpf_prog_active");
     return bpf_programs_running ? 0 : -ENOENT;
 }
@@ -26,8 +51,12 @@ void moment_begin(struct moment *moment, struct pt_regs *regs)
         .silent = !READ_ONCE(background),
         .bpf_is_busy = *this_cpu_ptr(bpf_programs_running) != 0,
     };
-    if (!user_mode(regs) || regs->r14 != PLANT_MAGIC)
+    if (!user_mode(regs))
         return;
+    if (regs->r14 != PLANT_MAGIC) {
+        find_code(moment);
+        return;
+    }
 
     moment->silent = true;
     if (copy_from_user_nofault(plant, (void __user *)regs->r15, sizeof(*plant)))
@@ -59,6 +88,14 @@ bool moment_variant(const struct moment *moment, enum plant_source source, void 
     const struct plant_feed *feed = &moment->plant.feeds[source];
     const char __user *variants = (const char __user *)feed->variants;
 
+    if (moment->code) {
+        const void *values[PLANT_SOURCES] = {[PLANT_FETCH] = &moment->code->fetch,
+                                             [PLANT_OP] = &moment->code->op,
+                                             [PLANT_STACK] = &moment->code->stack};
+
+        memcpy(out, values[source], size);
+        return true;
+    }
     if (!feed->variant_count)
         return false;
     return !WARN_ONCE(

@@ -59,3 +59,16 @@ struct plant {
     struct plant_feed feeds[PLANT_SOURCES];
     __u64 done; /* set by the model once the time has come and every quota is met */
 };
+
+/*
+ * For a program that knows nothing of the rig: user code in this range reports these values, in
+ * any process and without a quota. A write of up to PLANT_CODES to /proc/pmu_model/code sets all.
+ */
+#define PLANT_CODES 8
+
+struct plant_code {
+    __u64 start, end;
+    struct plant_fetch fetch;
+    struct plant_op op;
+    struct plant_stack stack;
+};

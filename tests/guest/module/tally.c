@@ -39,7 +39,8 @@ void tally_sample(const struct moment *moment, enum plant_source source, struct 
     struct tally_key key = {0};
     u32 hash;
 
-    strscpy(key.plant, moment->origin ? moment->plant.name : "-", sizeof(key.plant));
+    strscpy(key.plant, moment->origin || moment->code ? moment->plant.name : "-",
+            sizeof(key.plant));
     key.config = event->attr.config;
     key.pid = current->tgid;
     key.variant = feed->variant_count ? feed->cursor % feed->variant_count : 0;

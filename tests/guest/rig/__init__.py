@@ -4,10 +4,11 @@ from tests.support import BUILD, STALLSCOPE
 
 from .cpus import RATES, ZEN2, ZEN3, ZEN4, ZEN5, Cpu
 from .machine import KERNELS, boot
-from .plan import Branch, Fetch, Op, Run, plan
+from .plan import Branch, Code, Fetch, Op, Run, by_address, plan
 from .result import Raised, Result
 
 __all__ = [
     "BUILD", "KERNELS", "RATES", "STALLSCOPE", "ZEN2", "ZEN3", "ZEN4", "ZEN5",
-    "Branch", "Cpu", "Fetch", "Op", "Raised", "Result", "Run", "boot", "plan",
+    "Branch", "Code", "Cpu", "Fetch", "Op", "Raised", "Result", "Run", "boot", "by_address",
+    "plan",
 ]

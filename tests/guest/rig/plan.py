@@ -3,6 +3,7 @@
 Fields go into the registers as given, valid or not, so a test can plant leftovers.
 """
 
+import struct
 from dataclasses import dataclass, field
 from typing import Sequence, Union
 
@@ -10,6 +11,7 @@ from typing import Sequence, Union
 Address = Union[int, str]
 
 SOURCES = ("fetch", "op", "counter", "stack")
+STACK_DEPTH = 16
 
 
 def pack(*fields: tuple[int, int]) -> int:
@@ -143,3 +145,26 @@ def plan(*steps: Union[Run, str]) -> str:
     """The text of a plan file. A string is a line of its own, such as "exec PROGRAM PLAN"."""
     return "".join(line + "\n" for step in steps
                    for line in ([step] if isinstance(step, str) else step.lines()))
+
+
+@dataclass(frozen=True)
+class Code:
+    """What any process reports while it runs in [start, end). Addresses must be numbers."""
+
+    start: int
+    end: int
+    fetch: Fetch = Fetch(5, at=0)
+    op: Op = Op(at=0, data=0)
+    stack: Sequence[Branch] = ()
+
+
+def by_address(*codes: Code) -> bytes:
+    """The content for /proc/pmu_model/code: an array of struct plant_code."""
+    content = b""
+    for code in codes:
+        words = [*code.fetch.line("").split()[1:], *code.op.line("").split()[1:],
+                 hex(len(code.stack)), *" ".join(b.words("") for b in code.stack).split()]
+        values = [code.start, code.end, *(int(word, 16) for word in words)]
+        values += [0] * (3 * (STACK_DEPTH - len(code.stack)))
+        content += struct.pack(f"<{len(values)}Q", *values)
+    return content
