@@ -15,13 +15,12 @@ enum {
 static const char NAMES[] = "SELECT image, function, sum(samples) AS samples FROM candidates"
                             " GROUP BY symbol_id ORDER BY 3 DESC";
 
-static const char LIST_OFFSETS[] =
-    "INSERT OR IGNORE INTO listed (at) SELECT at FROM ("
-    " SELECT detail AS at, function_id FROM selected_events"
-    " UNION ALL SELECT detail, function_id FROM selected_fetches"
-    " UNION ALL SELECT detail, function_id FROM selected_ops"
-    " UNION ALL SELECT from_offset, function_id FROM selected_edges)"
-    " WHERE function_id = (SELECT id FROM subject)";
+static const char LIST_OFFSETS[] = "INSERT OR IGNORE INTO listed (at) SELECT at FROM ("
+                                   " SELECT detail AS at, function_id FROM selected_events"
+                                   " UNION ALL SELECT detail, function_id FROM selected_fetches"
+                                   " UNION ALL SELECT detail, function_id FROM selected_ops"
+                                   " UNION ALL SELECT from_offset, function_id FROM selected_edges)"
+                                   " WHERE function_id = (SELECT id FROM subject)";
 
 /* Makes the table `candidates`. Returns how many names it has. */
 static int find_candidates(struct selection *selection, sqlite3 *db, const struct filters *filters,
@@ -61,11 +60,14 @@ static int choose_function(struct selection *selection, sqlite3 *db, const struc
     TRY(count);
     const char *name = given->function ? given->function : "this function";
     if (count > 1)
-        return fail(ENOTUNIQ, "'%s' could be any of these %d functions; give the whole name, or --image",
+        return fail(ENOTUNIQ,
+                    "'%s' could be any of these %d functions; give the whole name, or --image",
                     name, count);
     if (count == 0)
-        return fail(ENOENT, "no samples with an address in '%s' pass the filters; "
-                    "'stallscope report hot' lists the functions", name);
+        return fail(ENOENT,
+                    "no samples with an address in '%s' pass the filters; "
+                    "'stallscope report hot' lists the functions",
+                    name);
     return 0;
 }
 
@@ -82,7 +84,8 @@ static int note_other_parts(struct selection *selection)
         if (table_number(&others, row, "same"))
             coverage_note(&selection->coverage,
                           "%.0f more samples under this name lie elsewhere in the image; "
-                          "'report hot --by address' lists them.", samples);
+                          "'report hot --by address' lists them.",
+                          samples);
         else
             coverage_note(&selection->coverage,
                           "This is the build that ran last. Another has %.0f samples: --build %s",
@@ -97,10 +100,11 @@ int annotation_run(sqlite3 *db, const struct annotation_request *request,
     _deinit_(selection_close) struct selection selection = {0};
     TRY(filters_check(&request->filters, FILTER_ALL, "annotate"));
     TRY(choose_function(&selection, db, &request->filters, &annotation->candidates));
-    TRY(sql_script(db, "CREATE TEMP TABLE subject AS SELECT * FROM candidates ORDER BY rowid LIMIT 1;"
-                       "CREATE TEMP TABLE listed (at INTEGER PRIMARY KEY, instruction, file, line,"
-                       " source, inlined);"
-                       "INSERT INTO listed (at) VALUES (-1)"));
+    TRY(sql_script(db,
+                   "CREATE TEMP TABLE subject AS SELECT * FROM candidates ORDER BY rowid LIMIT 1;"
+                   "CREATE TEMP TABLE listed (at INTEGER PRIMARY KEY, instruction, file, line,"
+                   " source, inlined);"
+                   "INSERT INTO listed (at) VALUES (-1)"));
     TRY(note_other_parts(&selection));
     int listed = binary_list_instructions(&selection, request);
     if (listed == -EINTR)

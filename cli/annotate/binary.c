@@ -88,8 +88,9 @@ static int store_instructions(struct selection *selection, struct binary *binary
     struct origins origins;
     bool has_lines = binary->dwarf && origins_find(binary->dwarf, binary->code.address, &origins);
     if (!has_lines)
-        coverage_note(&selection->coverage,
-                      "No source lines: install the debug file, or name its folder with --symbols.");
+        coverage_note(
+            &selection->coverage,
+            "No source lines: install the debug file, or name its folder with --symbols.");
     _cleanup_statement_ sqlite3_stmt *insert = NULL;
     TRY(sql_prepare(selection->db, &insert,
                     "INSERT INTO listed VALUES (?, ?, ?, nullif(?, 0), ?, ?)", ""));
@@ -99,8 +100,9 @@ static int store_instructions(struct selection *selection, struct binary *binary
         _cleanup_free_ char *text = instruction_text(binary, instruction);
         const char *source =
             origin.file ? source_files_line(&binary->sources, origin.file, origin.line) : NULL;
-        TRY(sql_bind(insert, "lttitt", start + (int64_t)(instruction->address - binary->code.address),
-                     text, origin.file, origin.line, source, origin.inlined));
+        TRY(sql_bind(insert, "lttitt",
+                     start + (int64_t)(instruction->address - binary->code.address), text,
+                     origin.file, origin.line, source, origin.inlined));
         TRY(sql_step(insert));
     }
     if (binary->sources.any_newer)

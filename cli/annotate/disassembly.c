@@ -87,13 +87,15 @@ static size_t vector_instruction_size(const uint8_t *bytes, size_t left)
         size += 1;
     else if (mod == 2 || (mod == 0 && base == 5))
         size += 4;
-    bool immediate = map == 3 || (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) ||
-                                               opcode == 0xc2 || (opcode >= 0xc4 && opcode <= 0xc6)));
+    bool immediate =
+        map == 3 || (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) || opcode == 0xc2 ||
+                                  (opcode >= 0xc4 && opcode <= 0xc6)));
     size += immediate;
     return size <= left ? size : 1;
 }
 
-static struct instruction undecoded(int machine, const uint8_t *bytes, size_t left, uint64_t address)
+static struct instruction undecoded(int machine, const uint8_t *bytes, size_t left,
+                                    uint64_t address)
 {
     size_t size = 1;
     if (machine == EM_AARCH64)

@@ -39,7 +39,8 @@ bool origins_find(Dwarf *dwarf, uint64_t address, struct origins *origins)
         if (type == DW_UT_skeleton)
             dwarf_cu_info(unit, NULL, NULL, NULL, &entries, NULL, NULL, NULL);
         if (entries.addr)
-            dwarf_getfuncs(&entries, check_function, &(struct function_search){address, origins}, 0);
+            dwarf_getfuncs(&entries, check_function, &(struct function_search){address, origins},
+                           0);
         return true;
     }
     return false;

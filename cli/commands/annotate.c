@@ -87,10 +87,11 @@ const struct command command_annotate = {
     .name = "annotate",
     .summary = "Show one function, instruction by instruction",
     .operands = "FUNCTION",
-    .description = "Disassembles a function, with source lines, inlined callers and each\n"
-                   "instruction's samples, latency, misses and mispredicts. FUNCTION is a name or\n"
-                   "a glob. A binary is used only if its build id matches; without one, the sampled\n"
-                   "offsets are listed. Of several builds, the one that ran last is shown.",
+    .description =
+        "Disassembles a function, with source lines, inlined callers and each\n"
+        "instruction's samples, latency, misses and mispredicts. FUNCTION is a name or\n"
+        "a glob. A binary is used only if its build id matches; without one, the sampled\n"
+        "offsets are listed. Of several builds, the one that ran last is shown.",
     .examples = "  stallscope annotate hash_lookup --since 1h\n"
                 "  stallscope annotate 'Parser::next' --image server --symbols ./artifacts\n"
                 "  stallscope annotate main --build 3fa9 --format json",

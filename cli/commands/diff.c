@@ -10,7 +10,7 @@
 #include "lib/util/parse.h"
 #include "lib/util/text.h"
 
-#define PRIORITY                                                                              \
+#define PRIORITY                                                                          \
     "verdict,change_pct,before_cause,after_cause,impact_pct,before,after,detectable_pct," \
     "after_share_pct"
 
@@ -27,8 +27,8 @@ static const struct option_spec OPTIONS[] = {
     OPTION_DB(struct settings, db, "The database that periods and builds are in"),
     {"report", 0, "NAME", "What to compare (default: hot)", option_text,
      offsetof(struct settings, report)},
-    {"per", 0, "WHAT", "Divide by second (the default), run, total, or a counted event", option_text,
-     offsetof(struct settings, per)},
+    {"per", 0, "WHAT", "Divide by second (the default), run, total, or a counted event",
+     option_text, offsetof(struct settings, per)},
     {"fail-over", 0, "PCT", "Exit with 3 if anything rose by more, or 4 if that could not be told",
      option_percent, offsetof(struct settings, fail_over)},
     {"min-share", 0, "PCT", "--fail-over ignores rows with less of the total (default: 1)",
@@ -59,7 +59,8 @@ static int choose_what(const struct settings *settings, const struct listing *li
     if (listing->by || diff->sides[BEFORE].is_build || diff->sides[AFTER].is_build)
         return fail_usage("counts belong to a whole host, target or cgroup, so neither --by nor "
                           "build: applies; compare two periods");
-    if (settings->per && (diff->divisor == PER_TOTAL || text_equal(diff->metric->report, "topdown")))
+    if (settings->per &&
+        (diff->divisor == PER_TOTAL || text_equal(diff->metric->report, "topdown")))
         return fail_usage("--per %s does not apply to the %s report", settings->per,
                           diff->metric->report);
     return 0;
@@ -137,12 +138,13 @@ const struct command command_diff = {
     .name = "diff",
     .summary = "Compare two periods, builds or databases",
     .operands = "BEFORE AFTER",
-    .description = "Ranks functions by how much their cost changed, and marks what is within\n"
-                   "noise. Each side is a database, a period (FROM..TO) or build:ID. Every report\n"
-                   "but layout and deploys can be compared. Rows are matched by service, image and\n"
-                   "function; --by takes any of those three.\n\n"
-                   "With --fail-over, the exit status is 3 for a regression and 4 for too little\n"
-                   "data.",
+    .description =
+        "Ranks functions by how much their cost changed, and marks what is within\n"
+        "noise. Each side is a database, a period (FROM..TO) or build:ID. Every report\n"
+        "but layout and deploys can be compared. Rows are matched by service, image and\n"
+        "function; --by takes any of those three.\n\n"
+        "With --fail-over, the exit status is 3 for a regression and 4 for too little\n"
+        "data.",
     .examples = "  stallscope diff 2h..1h 1h..now --service api\n"
                 "  stallscope diff build:3fa9 build:77c1 --report frontend --per instructions\n"
                 "  stallscope diff old.db new.db --per run --fail-over 5",

@@ -128,9 +128,8 @@ void comparison_judge(struct comparison *comparison)
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const NAMES[] = {
-        [VERDICT_NOISE] = "noise",     [VERDICT_WORSE] = "worse",
-        [VERDICT_BETTER] = "better",   [VERDICT_NEW] = "new",
-        [VERDICT_VANISHED] = "vanished", [VERDICT_FOLDED] = "folded",
+        [VERDICT_NOISE] = "noise",     [VERDICT_WORSE] = "worse",       [VERDICT_BETTER] = "better",
+        [VERDICT_NEW] = "new",         [VERDICT_VANISHED] = "vanished", [VERDICT_FOLDED] = "folded",
         [VERDICT_UNKNOWN] = "unknown",
     };
     return NAMES[verdict];

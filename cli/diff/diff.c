@@ -24,7 +24,8 @@ int diff_side_parse(struct diff_side *side, const char *text, const char *db_pat
         side->filters.build = text + strlen(BUILD_PREFIX);
         if (!*side->filters.build || shared->build)
             return fail_usage("'%s' needs a build id, and no --build beside it; "
-                              "'stallscope report deploys' lists the ids", text);
+                              "'stallscope report deploys' lists the ids",
+                              text);
     } else if (strstr(text, "..") && !strchr(text, '/')) {
         if (shared->since_ms || shared->until_ms)
             return fail_usage("'%s' is a period already; leave out --since and --until", text);
@@ -33,8 +34,10 @@ int diff_side_parse(struct diff_side *side, const char *text, const char *db_pat
         TRY(time_parse_period(text, clock_wall_ms(), &side->filters.since_ms,
                               &side->filters.until_ms));
     } else {
-        return fail(ENOENT, "there is no database '%s'; a side is a database, a period such as "
-                    "2h..1h, or build:ID", text);
+        return fail(ENOENT,
+                    "there is no database '%s'; a side is a database, a period such as "
+                    "2h..1h, or build:ID",
+                    text);
     }
     return store_find(db_path, &side->db_path);
 }
@@ -99,12 +102,14 @@ static int check_build(const struct diff_side *side, sqlite3 *db)
     int64_t builds = 0;
     TRY(sql_integer(db, &builds,
                     "SELECT count(DISTINCT b.build_id) FROM selected_sightings s"
-                    " JOIN builds b ON b.id = s.build_id", ""));
+                    " JOIN builds b ON b.id = s.build_id",
+                    ""));
     if (builds > 1)
         return fail_usage("'%s' matches %lld builds; give more of the id", side->text,
                           (long long)builds);
     if (!builds)
-        return fail(ENODATA, "'%s' matches no build that ran; 'stallscope report deploys' lists them",
+        return fail(ENODATA,
+                    "'%s' matches no build that ran; 'stallscope report deploys' lists them",
                     side->text);
     return 0;
 }
@@ -168,11 +173,15 @@ static int check_alike(const struct diff *diff)
     if (diff->metric->kind == SUMS_COUNTERS)
         return 0;
     if (!text_equal(before->event, after->event) && diff->divisor != PER_TOTAL)
-        return fail(EINVAL, "one side sampled %s and the other %s; compare their shares with "
-                    "--per total", before->event, after->event);
+        return fail(EINVAL,
+                    "one side sampled %s and the other %s; compare their shares with "
+                    "--per total",
+                    before->event, after->event);
     if (!text_equal(before->stream_filter, after->stream_filter))
-        return fail(EINVAL, "the sides were recorded under different filters ('%s' and '%s'); "
-                    "record both the same way", before->stream_filter, after->stream_filter);
+        return fail(EINVAL,
+                    "the sides were recorded under different filters ('%s' and '%s'); "
+                    "record both the same way",
+                    before->stream_filter, after->stream_filter);
     return 0;
 }
 

@@ -117,7 +117,8 @@ void folds_finish(struct diff *diff)
         ssize_t fold = fold_of(diff, item);
         for (int side = 0; side < SIDES; side++) {
             double *hidden = &diff->items.items[item].cost[side].hidden;
-            *hidden += folds->anywhere[side] + (fold < 0 ? 0 : state_of(folds, fold)->ceilings[side]);
+            *hidden +=
+                folds->anywhere[side] + (fold < 0 ? 0 : state_of(folds, fold)->ceilings[side]);
         }
     }
 }

@@ -26,10 +26,10 @@ struct fold_group {
 };
 
 struct fold_state {
-    ssize_t fold;            /* the item that this one would be folded into; or -1 */
-    double ceiling;          /* for an [other]: the most that it hides of one function, this window */
-    double ceilings[SIDES];  /* their sum over all windows */
-    unsigned window;         /* the last that had this item */
+    ssize_t fold;   /* the item that this one would be folded into; or -1 */
+    double ceiling; /* for an [other]: the most that it hides of one function, this window */
+    double ceilings[SIDES]; /* their sum over all windows */
+    unsigned window;        /* the last that had this item */
 };
 
 struct folds {

@@ -33,7 +33,8 @@ int metric_find(const char *report, const struct metric **metric)
         if (text_equal((*metric)->report, REPORT_NAMES[index]))
             return 0;
     return fail_usage("the %s report holds no costs to compare; run 'stallscope report %s' on "
-                      "each side", REPORT_NAMES[index], REPORT_NAMES[index]);
+                      "each side",
+                      REPORT_NAMES[index], REPORT_NAMES[index]);
 }
 
 static size_t suffix_length(const char *text)
@@ -45,7 +46,8 @@ static size_t suffix_length(const char *text)
         return strchr(text, ']') + 1 - text;
     size_t length = 0;
     for (size_t i = 0; i < ARRAY_SIZE(NUMBERED); i++)
-        if (text_starts_with(text, NUMBERED[i]) && isdigit((unsigned char)text[strlen(NUMBERED[i])]))
+        if (text_starts_with(text, NUMBERED[i]) &&
+            isdigit((unsigned char)text[strlen(NUMBERED[i])]))
             length = strlen(NUMBERED[i]) - 1;
     for (size_t i = 0; i < ARRAY_SIZE(PLAIN); i++)
         if (text_starts_with(text, PLAIN[i]))

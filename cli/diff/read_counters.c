@@ -17,9 +17,9 @@ static const char COUNTS[] =
 
 /* The slots that did no useful work, so that more is worse. */
 static const char *const WASTE[] = {
-    "frontend_bound",  "frontend_latency", "frontend_bandwidth", "bad_speculation", "mispredicts",
-    "restarts",        "backend_bound",    "memory_bound",       "core_bound",      "microcode",
-    "smt_contention",
+    "frontend_bound", "frontend_latency", "frontend_bandwidth", "bad_speculation",
+    "mispredicts",    "restarts",         "backend_bound",      "memory_bound",
+    "core_bound",     "microcode",        "smt_contention",
 };
 
 /* Stands for the variance of a value that was not sampled. */
@@ -33,7 +33,8 @@ int read_counters(struct diff *diff, enum side side, sqlite3 *db, const window_l
         TRY(sql_bind(rows, "l", window->id));
         int more = 0;
         while ((more = sql_step(rows)) > 0) {
-            const char *names[MAX_NAMES] = {sql_text(rows, 0), sql_text(rows, 1), sql_text(rows, 2)};
+            const char *names[MAX_NAMES] = {sql_text(rows, 0), sql_text(rows, 1),
+                                            sql_text(rows, 2)};
             size_t item = diff_item(diff, names);
             double count = sqlite3_column_double(rows, 3);
             cost_add(&diff->items.items[item].cost[side], window->slice, count, count, 1);

@@ -63,7 +63,8 @@ static struct names names_of(const struct diff *diff, const struct table *table,
     return names;
 }
 
-/* [other] rows become items whatever --function says, for `folds`; diff_run() empties them later. */
+/* [other] rows become items whatever --function says, for `folds`; diff_run() empties them later.
+ */
 static int find_item(struct diff *diff, sqlite3_stmt *lookup, struct known_ids *ids)
 {
     _deinit_(table_deinit) struct table row = {0};
@@ -108,8 +109,8 @@ int read_samples(struct diff *diff, enum side side, sqlite3 *db, const window_li
         TRY(sql_bind(rows, "l", window->id));
         int more = 0;
         while ((more = sql_step(rows)) > 0) {
-            int64_t key[] = {sqlite3_column_int64(rows, FUNCTION), sqlite3_column_int64(rows, OWNER),
-                             sqlite3_column_int64(rows, TARGET)};
+            int64_t key[] = {sqlite3_column_int64(rows, FUNCTION),
+                             sqlite3_column_int64(rows, OWNER), sqlite3_column_int64(rows, TARGET)};
             bool added = false;
             struct known_ids *ids = hashmap_put(&known, key, &added);
             if (added)

@@ -8,14 +8,17 @@
 /* Of the streams that count an event, that of the narrowest scope that fits the filters. */
 static int find_counter(const struct diff *diff, enum side side, sqlite3 *db, int64_t *stream_id)
 {
-    static const char SQL[] = "SELECT id FROM scoped_streams WHERE source = 'counters'"
-                  " AND (event = ?1 COLLATE NOCASE OR role = ?1) AND (scope <> 'cgroup' OR ?2)"
-                  " ORDER BY scope = 'host', filter <> '', counter_group <> 'ipc', id LIMIT 1";
+    static const char SQL[] =
+        "SELECT id FROM scoped_streams WHERE source = 'counters'"
+        " AND (event = ?1 COLLATE NOCASE OR role = ?1) AND (scope <> 'cgroup' OR ?2)"
+        " ORDER BY scope = 'host', filter <> '', counter_group <> 'ipc', id LIMIT 1";
     int found = sql_integer(db, stream_id, SQL, "ti", diff->counter,
                             diff->sides[side].filters.cgroup != NULL);
     if (found == 0)
-        return fail(ENOENT, "--per: '%s' has no counts of '%s'; record with --count, or choose "
-                    "second, run or total", diff->sides[side].text, diff->counter);
+        return fail(ENOENT,
+                    "--per: '%s' has no counts of '%s'; record with --count, or choose "
+                    "second, run or total",
+                    diff->sides[side].text, diff->counter);
     return found;
 }
 

@@ -69,9 +69,8 @@ static void add_row(const struct diff *diff, const struct item *item, struct tab
 void diff_tabulate(const struct diff *diff, struct table *table)
 {
     static const char *const COLUMNS[] = {
-        "verdict",        "change_pct",     "before",           "after",
-        "impact_pct",     "detectable_pct", "before_share_pct", "after_share_pct",
-        "before_samples", "after_samples",
+        "verdict",        "change_pct",       "before",          "after",          "impact_pct",
+        "detectable_pct", "before_share_pct", "after_share_pct", "before_samples", "after_samples",
     };
     vec_for_each(name, &diff->names.columns)
         table_add_column(table, *name);

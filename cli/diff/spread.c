@@ -78,8 +78,9 @@ void spread_between_runs(struct comparison *comparison, double critical)
         item->spread = NAN;
         if (!comparison->counted && !item->is_fold && before->samples >= MIN_SAMPLES &&
             after->samples >= MIN_SAMPLES && before->sum > 0 && after->sum > 0)
-            moves[count++] = (struct movement){item, log(after->sum / before->sum),
-                                               relative_variance(before) + relative_variance(after)};
+            moves[count++] =
+                (struct movement){item, log(after->sum / before->sum),
+                                  relative_variance(before) + relative_variance(after)};
     }
     qsort(moves, count, sizeof(*moves), by_precision);
 
@@ -98,7 +99,8 @@ void spread_between_runs(struct comparison *comparison, double critical)
 }
 
 /* The variance of the cost's sum, by batch means. Returns its degrees of freedom. */
-static int batch_variance(const struct cost *cost, const struct exposure *exposure, double *variance)
+static int batch_variance(const struct cost *cost, const struct exposure *exposure,
+                          double *variance)
 {
     int used = 0;
     double squares = 0;

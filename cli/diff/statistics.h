@@ -6,7 +6,8 @@
 /* The z that a standard normal variable exceeds with probability `tail`, for 0 < tail <= 0.5. */
 double normal_quantile(double tail);
 
-/* The value of Student's t that is as rare as `z`. Within 3% from 4 degrees of freedom up. */
+/* The value of Student's t that is as rare as `z`. Errs a little high for few degrees of freedom.
+ */
 double student_quantile(double z, double degrees);
 
 /* The ratio of a sample variance to the true one that is exceeded as rarely as `z`. */

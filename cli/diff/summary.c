@@ -111,7 +111,8 @@ int diff_gate(FILE *out, const struct diff *diff, const struct gate *gate)
     double watched = 0;
     vec_for_each(item, &diff->items) {
         double rise = item->rate[AFTER] - item->rate[BEFORE];
-        if (regressed(diff, item, gate) && (!worst || rise > worst->rate[AFTER] - worst->rate[BEFORE]))
+        if (regressed(diff, item, gate) &&
+            (!worst || rise > worst->rate[AFTER] - worst->rate[BEFORE]))
             worst = item;
         if (!item->is_fold && item->detectable <= gate->limit)
             watched += item_share(diff, item, BEFORE);
@@ -121,11 +122,20 @@ int diff_gate(FILE *out, const struct diff *diff, const struct gate *gate)
     if (worst)
         return report_regression(out, diff, worst, gate);
 
+    double total_change = item_change(&diff->comparison.total);
+    if (!diff->comparison.counted && total_change > gate->limit &&
+        diff->comparison.total.verdict != VERDICT_WORSE) {
+        say(out, xasprintf("Too little data: the total rose by %.1f%%, but it varies too much to "
+                           "tell. Compare longer or steadier periods.",
+                           100 * total_change));
+        return EXIT_TOO_LITTLE_DATA;
+    }
     const struct item *best = most_sensitive(diff);
     if (!best || best->detectable > gate->limit) {
-        say(out, xasprintf("Too little data: a rise of %g%% would not have shown in any row. Compare "
-                           "longer periods, sample faster, or raise --fail-over.",
-                           100 * gate->limit));
+        say(out,
+            xasprintf("Too little data: a rise of %g%% would not have shown in any row. Compare "
+                      "longer periods, sample faster, or raise --fail-over.",
+                      100 * gate->limit));
         return EXIT_TOO_LITTLE_DATA;
     }
     char *line = xasprintf("No regression over %g%%.", 100 * gate->limit);

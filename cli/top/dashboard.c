@@ -120,9 +120,10 @@ int dashboard_run(struct dashboard *dashboard, const char *path, const char *con
 
     while (!dashboard->quit) {
         draw_screen(dashboard);
-        struct pollfd watched[] = {
-            {STDIN_FILENO, POLLIN}, {signal_fd, POLLIN}, {worker_fd(worker), POLLIN},
-            {failure_fd, POLLIN}};
+        struct pollfd watched[] = {{STDIN_FILENO, POLLIN},
+                                   {signal_fd, POLLIN},
+                                   {worker_fd(worker), POLLIN},
+                                   {failure_fd, POLLIN}};
         poll(watched, ARRAY_SIZE(watched), -1);
         dashboard->quit = (watched[0].revents & ~POLLIN) || watched[3].revents;
         if (watched[1].revents)

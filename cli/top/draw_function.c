@@ -36,10 +36,9 @@ static void draw_histogram(struct pen pen, int lines, const struct table *bucket
         double share = 0;
         for (int part = i; part < MIN(i + step, BUCKETS); part++)
             share += shares[part];
-        _cleanup_free_ char *range =
-            i + step >= BUCKETS
-                ? xasprintf("%d+", bucket_floor_at(i))
-                : xasprintf("%d-%d", bucket_floor_at(i), bucket_floor_at(i + step) - 1);
+        _cleanup_free_ char *range = i + step >= BUCKETS ? xasprintf("%d+", bucket_floor_at(i))
+                                                         : xasprintf("%d-%d", bucket_floor_at(i),
+                                                                     bucket_floor_at(i + step) - 1);
         paint(&line, STYLE_DIM, "%9s ", range);
         if (share > 0)
             paint(&line, STYLE_PLAIN, "%3.0f%% ", share);

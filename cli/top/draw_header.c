@@ -126,7 +126,8 @@ static void draw_timeline(const struct dashboard *dashboard, int y, int height)
     struct pen pen = pen_at(y + height);
     paint(&pen, STYLE_DIM, "%s ", since.text);
     paint_right(&pen, STYLE_DIM, until.text + (same_day ? DATE_LENGTH : 0));
-    pen.x = MAX(pen.x, MIN(COLS - (int)strlen(caption), pen.end + pen.x - (int)strlen(caption)) / 2);
+    pen.x =
+        MAX(pen.x, MIN(COLS - (int)strlen(caption), pen.end + pen.x - (int)strlen(caption)) / 2);
     paint(&pen, STYLE_LABEL, "%s", caption);
 }
 

@@ -38,9 +38,8 @@ void draw_help(const struct dashboard *dashboard, int top, int bottom)
     draw_entry(top++, "Database", dashboard->source);
     if (!snapshot)
         return;
-    const struct coverage *coverage = *snapshot->view.function
-                                          ? &snapshot->page.annotation.coverage
-                                          : &snapshot->report.coverage;
+    const struct coverage *coverage =
+        *snapshot->view.function ? &snapshot->page.annotation.coverage : &snapshot->report.coverage;
     vec_for_each(note, &coverage->notes) {
         struct pen pen = pen_at(top);
         pen.x = 1;

@@ -44,12 +44,12 @@ static void draw_tabs(const struct dashboard *dashboard, struct pen pen)
 
 static void draw_keys(const struct dashboard *dashboard, struct pen pen)
 {
-    static const char *const FOR_ROWS[] = {"?", "help", "q", "quit", "Enter", "open", "s", "sort",
-                                           "/", "find", "g", "group", "[]", "step", "+-", "zoom",
-                                           "p", "pause", NULL};
-    static const char *const FOR_CODE[] = {"?", "help", "q", "quit", "Esc", "back",
-                                           "n", "next hottest", "[]", "step", "+-", "zoom",
-                                           "p", "pause", NULL};
+    static const char *const FOR_ROWS[] = {"?",    "help", "q",    "quit",  "Enter", "open", "s",
+                                           "sort", "/",    "find", "g",     "group", "[]",   "step",
+                                           "+-",   "zoom", "p",    "pause", NULL};
+    static const char *const FOR_CODE[] = {"?", "help",         "q",  "quit", "Esc", "back",
+                                           "n", "next hottest", "[]", "step", "+-",  "zoom",
+                                           "p", "pause",        NULL};
     const struct view *view = &dashboard->view;
     if (dashboard->hint || dashboard->overlay == OVERLAY_HELP) {
         paint(&pen, STYLE_WARM, "%s", dashboard->hint ? dashboard->hint : "Any key goes back.");

@@ -95,8 +95,7 @@ static void change_sort(struct dashboard *dashboard, int step)
         if (dashboard->shown_columns.items[i] == table_column(table, name))
             place = i;
     int column = dashboard->shown_columns.items[(place + step + count) % count];
-    bool ascending =
-        step ? table_cell(table, 0, column)->type == CELL_TEXT : !strstr(sort, ":asc");
+    bool ascending = step ? table_cell(table, 0, column)->type == CELL_TEXT : !strstr(sort, ":asc");
     snprintf(sort, sizeof(dashboard->view.sort), "%s:%s", table->columns.items[column],
              ascending ? "asc" : "desc");
     dashboard->rows.cursor = 0;
@@ -169,7 +168,8 @@ static void act(struct dashboard *dashboard, int key)
     else if (key == '\n')
         open_function(dashboard);
     else if (key == 'g' && view->tab == TAB_COUNTERS)
-        dashboard->hint = "Counts belong to a whole host, target or cgroup; they cannot be grouped.";
+        dashboard->hint =
+            "Counts belong to a whole host, target or cgroup; they cannot be grouped.";
     else if (key == 'g')
         start_over(dashboard, view->tab, view->group + 1);
     else if (key == 's' || key == '>' || key == '<' || key == 'r')

@@ -21,8 +21,9 @@ enum {
 };
 
 /* Short windows, so that the screen moves, and a size that suits a folder in memory. */
-static const char CONFIG[] = "[history]\nwindow = 2s\nkeep-windows = 10m\nwindow-rows = 2000\nmax-size = 128M\n"
-"[binaries]\ncache = no\n";
+static const char CONFIG[] =
+    "[history]\nwindow = 2s\nkeep-windows = 10m\nwindow-rows = 2000\nmax-size = 128M\n"
+    "[binaries]\ncache = no\n";
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {

@@ -49,11 +49,6 @@ void paint_init(void)
         init_pair(style, STYLES[style].foreground, STYLES[style].background);
 }
 
-bool paint_has_colour(void)
-{
-    return colour;
-}
-
 struct pen pen_at(int y)
 {
     return (struct pen){y, 0, COLS};
@@ -158,7 +153,8 @@ void paint_chart(struct pen pen, int height, enum style style, const double *val
     for (int line = 0; line < height; line++) {
         struct pen row = {pen.y + line, pen.x, pen.end};
         for (int i = 0; i < count; i++) {
-            int level = isnan(values[i]) ? 0 : 1 + (peak > 0 ? lround(values[i] / peak * steps) : 0);
+            int level =
+                isnan(values[i]) ? 0 : 1 + (peak > 0 ? lround(values[i] / peak * steps) : 0);
             int part = MIN(MAX(level - (height - 1 - line) * EIGHTHS, 0), EIGHTHS);
             put(&row, style, unicode ? BLOCKS[part] : MARKS[part]);
         }

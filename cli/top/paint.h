@@ -28,7 +28,6 @@ struct pen {
 
 /* After initscr(). */
 void paint_init(void);
-bool paint_has_colour(void);
 
 struct pen pen_at(int y);
 /* Takes the next `width` columns away, as a pen of their own. */

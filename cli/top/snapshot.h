@@ -31,7 +31,8 @@ struct snapshot {
 };
 
 /* `db` may be NULL, with the reason in error_message(). */
-struct snapshot *snapshot_read(sqlite3 *db, const struct view *view, const char *const *symbol_dirs);
+struct snapshot *snapshot_read(sqlite3 *db, const struct view *view,
+                               const char *const *symbol_dirs);
 void snapshot_destroy(struct snapshot *snapshot);
 
 /* The key of a row of `table`, from those of its naming columns that `report` has too. */

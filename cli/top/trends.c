@@ -134,8 +134,8 @@ static int scan_tab(sqlite3 *db, struct trends *trends, enum tab_id tab, bool by
     _cleanup_statement_ sqlite3_stmt *windows = NULL;
     TRY(sql_prepare(db, &scan.names, embedded_text("schema/queries/top-row-names.sql"), ""));
     TRY(sql_prepare(db, &rows, sql, ""));
-    TRY(sql_prepare(db, &windows, "SELECT id, start_ms - ?1, end_ms - ?1 FROM selected_windows", "l",
-                    trends->extent.since_ms));
+    TRY(sql_prepare(db, &windows, "SELECT id, start_ms - ?1, end_ms - ?1 FROM selected_windows",
+                    "l", trends->extent.since_ms));
     int more = 0;
     while ((more = sql_step(windows)) > 0) {
         double start_ms = sqlite3_column_double(windows, 1);
@@ -174,7 +174,8 @@ void trends_destroy(struct trends *trends)
     free(trends);
 }
 
-void trend_resample(const struct trends *trends, const struct trend *trend, double *rates, int count)
+void trend_resample(const struct trends *trends, const struct trend *trend, double *rates,
+                    int count)
 {
     double point_ms = (double)(trends->extent.until_ms - trends->extent.since_ms) / TREND_POINTS;
     for (int part = 0; part < count; part++) {

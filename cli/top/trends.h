@@ -21,9 +21,9 @@ struct trends {
     struct table columns; /* the report's, without rows */
     struct hashmap rows;  /* struct trend */
     struct trend total;
-    const char *label;            /* of the total */
-    bool total_is_cpu_time;       /* in nanoseconds */
-    bool covered[TREND_POINTS];   /* false where nothing was recorded */
+    const char *label;          /* of the total */
+    bool total_is_cpu_time;     /* in nanoseconds */
+    bool covered[TREND_POINTS]; /* false where nothing was recorded */
 };
 
 /* Takes what it needs from the snapshot, which can then be handed on. */
@@ -32,4 +32,5 @@ int trends_read(sqlite3 *db, struct trends *trends);
 void trends_destroy(struct trends *trends);
 
 /* The mean for each millisecond, in `count` equal parts of the period; NAN without data. */
-void trend_resample(const struct trends *trends, const struct trend *trend, double *rates, int count);
+void trend_resample(const struct trends *trends, const struct trend *trend, double *rates,
+                    int count);
