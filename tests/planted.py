@@ -185,7 +185,8 @@ class Planted:
 
     def fetch(self, name: str, samples: int, latency: int, period: float = 1e5, filter: str = "",
               scalable: int = 1, **keywords: Any) -> None:
-        known = dict.fromkeys(("completed", "ic_known", "oc_known", "tlb_known"), samples)
+        known: dict[str, Any] = dict.fromkeys(("completed", "ic_known", "oc_known", "tlb_known"),
+                                              samples)
         known["refill_known"] = keywords.get("l1_tlb_misses", 0)
         if not any(key.startswith("pages_") for key in keywords):
             known["pages_4k"] = samples
@@ -212,8 +213,9 @@ class Planted:
 
     def edge(self, name: str, to: str, count: int, offset: int = 0, to_offset: int = 0,
              to_image: str | None = None, period: float = 1e4, **keywords: Any) -> None:
-        image = ({"image": to_image} if to_image else
-                 {key: keywords[key] for key in ("image", "build") if key in keywords})
+        image = {key: keywords[key] for key in ("image", "build") if key in keywords}
+        if to_image:
+            image = {"image": to_image}
         key = self.locate(self.stream("lbr", "lbr"), name, keywords)
         target = self.function(to, **image)
         key |= {"from_offset": self.start_of(key["function_id"]) + offset, "to_function_id": target,
@@ -243,12 +245,13 @@ class Planted:
         """Of 6 slots a cycle: 30% frontend (20 latency), 10% speculation (8 mispredicts),
         35% backend (28 memory), 20% retiring (1 microcode) and 5% SMT."""
         slots = 6 * cycles
-        for group, roles in {
+        groups: dict[str, dict[str, Any]] = {
             "frontend": {"frontend_slots": .3 * slots, "frontend_latency_cycles": .2 * cycles},
             "backend": {"backend_slots": .35 * slots, "smt_slots": .05 * slots},
             "retiring": {"dispatched_ops": .3 * slots, "retired_ops": .2 * slots},
             "microcode": {"retired_ops": .2 * slots, "microcode_ops": .01 * slots},
             "speculation": {"branch_misses": 4e6, "resyncs": 1e6},
             "memory": {"load_not_complete": .4 * cycles, "not_complete": .5 * cycles},
-        }.items():
-            self.counters(f"topdown_{group}", **keywords | roles | {"cycles": cycles})
+        }
+        for group, roles in groups.items():
+            self.counters(f"topdown_{group}", cycles=cycles, **keywords, **roles)

@@ -1,3 +1,4 @@
+#include "lib/store/sql.h"
 #include "cli/filters.h"
 #include "lib/query/read_only.h"
 #include "lib/store/store.h"
@@ -31,10 +32,9 @@ static int run(int argc, char **argv)
     _cleanup_(store_close) sqlite3 *db = NULL;
     TRY(store_find(settings.db, &path));
     TRY(store_open_reader(path, &db));
-    _deinit_(table_deinit) struct table table = {0};
-    TRY(read_only_query(db, sql, &table));
-    output_table(stdout, &table, settings.format);
-    return 0;
+    _cleanup_statement_ sqlite3_stmt *statement = NULL;
+    TRY(read_only_prepare(db, sql, &statement));
+    return output_statement(stdout, statement, settings.format);
 }
 
 const struct command command_sql = {

@@ -38,21 +38,17 @@ static void print_csv_text(FILE *out, const char *text)
         fputs(clean, out);
 }
 
-void print_csv(FILE *out, const struct table *table)
+static void print_csv_row(FILE *out, const struct table *table, size_t row)
 {
-    size_t columns = table->columns.count;
-    for (size_t i = 0; i < columns; i++) {
-        print_csv_text(out, table->columns.items[i]);
-        fputc(i + 1 < columns ? ',' : '\n', out);
-    }
-    for (size_t i = 0; i < table->cells.count; i++) {
-        const struct cell *cell = &table->cells.items[i];
+    for (size_t column = 0; column < table->columns.count; column++) {
+        const struct cell *cell = table_cell(table, row, column);
+        fputs(column ? "," : "", out);
         if (cell->type == CELL_TEXT)
             print_csv_text(out, cell->text);
         else if (cell->type != CELL_NULL)
             print_number(out, cell);
-        fputc((i + 1) % columns ? ',' : '\n', out);
     }
+    fputc('\n', out);
 }
 
 /* Cleaned text has no control characters, so only these two need escaping. */
@@ -62,24 +58,49 @@ static void print_json_text(FILE *out, const char *text)
     print_quoted(out, "", clean, "\"\\", '\\');
 }
 
-void print_json(FILE *out, const struct table *table)
+static void print_json_row(FILE *out, const struct table *table, size_t row)
 {
-    fputc('[', out);
-    for (size_t row = 0; row < table_rows(table); row++) {
-        fputs(row ? ",\n  {" : "\n  {", out);
-        for (size_t column = 0; column < table->columns.count; column++) {
-            const struct cell *cell = table_cell(table, row, column);
-            fputs(column ? ", " : "", out);
-            print_json_text(out, table->columns.items[column]);
-            fputs(": ", out);
-            if (cell->type == CELL_TEXT)
-                print_json_text(out, cell->text);
-            else if (cell->type == CELL_NULL)
-                fputs("null", out);
-            else
-                print_number(out, cell);
-        }
-        fputc('}', out);
+    for (size_t column = 0; column < table->columns.count; column++) {
+        const struct cell *cell = table_cell(table, row, column);
+        fputs(column ? ", " : "{", out);
+        print_json_text(out, table->columns.items[column]);
+        fputs(": ", out);
+        if (cell->type == CELL_TEXT)
+            print_json_text(out, cell->text);
+        else if (cell->type == CELL_NULL)
+            fputs("null", out);
+        else
+            print_number(out, cell);
     }
-    fputs(table_rows(table) ? "\n]\n" : "]\n", out);
+    fputc('}', out);
+}
+
+void data_begin(const struct data_writer *writer, const struct table *table)
+{
+    if (writer->format == FORMAT_JSON) {
+        fputc('[', writer->out);
+        return;
+    }
+    for (size_t i = 0; i < table->columns.count; i++) {
+        print_csv_text(writer->out, table->columns.items[i]);
+        fputc(i + 1 < table->columns.count ? ',' : '\n', writer->out);
+    }
+}
+
+void data_write_rows(struct data_writer *writer, const struct table *table)
+{
+    for (size_t row = 0; row < table_rows(table); row++, writer->rows++) {
+        if (writer->format == FORMAT_JSON) {
+            fputs(writer->rows ? ",\n  " : "\n  ", writer->out);
+            print_json_row(writer->out, table, row);
+        } else {
+            print_csv_row(writer->out, table, row);
+        }
+    }
+}
+
+void data_end(const struct data_writer *writer)
+{
+    if (writer->format == FORMAT_JSON)
+        fputs(writer->rows ? "\n]\n" : "]\n", writer->out);
 }

@@ -3,10 +3,18 @@
 
 #include <stdio.h>
 
-#include "lib/query/table.h"
+#include "cli/output/output.h"
 
-void print_csv(FILE *out, const struct table *table);
-void print_json(FILE *out, const struct table *table);
+/* CSV or JSON, whose rows may come in several tables with the same columns. */
+struct data_writer {
+    FILE *out;
+    enum output_format format;
+    size_t rows;
+};
+
+void data_begin(const struct data_writer *writer, const struct table *table);
+void data_write_rows(struct data_writer *writer, const struct table *table);
+void data_end(const struct data_writer *writer);
 
 struct grid_style {
     size_t name_columns;

@@ -10,17 +10,40 @@
 #include "lib/util/text.h"
 
 enum {
-    DATE_LENGTH = sizeof("2026-12-25 ") - 1
+    DATE_LENGTH = sizeof("2026-12-25 ") - 1,
+    BATCH_ROWS = 1000,
 };
 
 void output_table(FILE *out, const struct table *table, enum output_format format)
 {
-    if (format == FORMAT_CSV)
-        print_csv(out, table);
-    else if (format == FORMAT_JSON)
-        print_json(out, table);
-    else
+    if (format == FORMAT_TABLE) {
         free(print_grid(out, table, &(struct grid_style){0}));
+        return;
+    }
+    struct data_writer writer = {out, format};
+    data_begin(&writer, table);
+    data_write_rows(&writer, table);
+    data_end(&writer);
+}
+
+int output_statement(FILE *out, sqlite3_stmt *statement, enum output_format format)
+{
+    _deinit_(table_deinit) struct table table = {0};
+    if (format == FORMAT_TABLE) {
+        TRY(table_read(&table, statement));
+        output_table(out, &table, format);
+        return 0;
+    }
+    struct data_writer writer = {out, format};
+    for (int more = 1; more && !ferror(out); table_truncate(&table, 0)) {
+        more = table_read_some(&table, statement, BATCH_ROWS);
+        TRY(more);
+        if (!writer.rows)
+            data_begin(&writer, &table);
+        data_write_rows(&writer, &table);
+    }
+    data_end(&writer);
+    return 0;
 }
 
 static char *describe_period(const struct coverage *coverage)

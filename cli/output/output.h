@@ -14,6 +14,9 @@ enum output_format {
 /* On a terminal a table is fitted to the width by shortening text; no column is left out. */
 void output_table(FILE *out, const struct table *table, enum output_format format);
 
+/* Runs the statement. CSV and JSON are written as the rows come, so any number of them fit. */
+int output_statement(FILE *out, sqlite3_stmt *statement, enum output_format format);
+
 /* Database, period, resolution, age, losses and notes, under a title such as "hot". */
 void output_coverage(FILE *out, const char *title, const struct coverage *coverage);
 

@@ -69,8 +69,9 @@ static int explain_failure(sqlite3 *db)
                     : "check the query");
 }
 
-static int run(sqlite3 *db, const char *sql, struct table *table)
+int read_only_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **prepared)
 {
+    sqlite3_set_authorizer(db, authorize, NULL);
     _cleanup_statement_ sqlite3_stmt *statement = NULL;
     _cleanup_statement_ sqlite3_stmt *next = NULL;
     const char *rest = NULL;
@@ -84,13 +85,6 @@ static int run(sqlite3 *db, const char *sql, struct table *table)
         return fail(EPERM, "this command is read-only, and runs one statement; give it one SELECT");
     if (sqlite3_bind_parameter_count(statement))
         return fail_usage("the query has a parameter; write its value in its place");
-    return table_read(table, statement);
-}
-
-int read_only_query(sqlite3 *db, const char *sql, struct table *table)
-{
-    sqlite3_set_authorizer(db, authorize, NULL);
-    int result = run(db, sql, table);
-    sqlite3_set_authorizer(db, NULL, NULL);
-    return result;
+    *prepared = TAKE_PTR(statement);
+    return 0;
 }

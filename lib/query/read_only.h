@@ -1,7 +1,7 @@
-/* Runs a query that a person wrote. */
+/* Prepares a query that a person wrote. */
 #pragma once
 
-#include "lib/query/table.h"
+#include <sqlite3.h>
 
-/* Refuses anything but one statement that only reads this database. */
-int read_only_query(sqlite3 *db, const char *sql, struct table *table);
+/* Refuses anything but one statement that only reads this database. The connection stays so. */
+int read_only_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **prepared);

@@ -98,6 +98,11 @@ static const char FIND_STREAMS[] =
     "  WHERE window_id IN chosen_windows AND stream_id = streams.id)"
     " END AS kinds FROM streams LIMIT -1) WHERE kinds";
 
+/* `record --cgroup PATH` calls its target "cgroup PATH", with the path as it was typed. */
+static const char COUNTED_CGROUP[] =
+    "CASE WHEN scope = 'cgroup' THEN scope_name WHEN scope_name GLOB 'cgroup *'"
+    " THEN '/' || ltrim(replace(substr(scope_name, 8), '/sys/fs/cgroup', ''), '/') END";
+
 static int choose_streams(sqlite3 *db, const struct filters *filters,
                           const struct selection_options *options)
 {
@@ -111,7 +116,7 @@ static int choose_streams(sqlite3 *db, const struct filters *filters,
         compose(&named, ")");
     }
     _cleanup_free_ char *scope = NULL;
-    condition_cgroup(&scope, "scope_name", filters->cgroup);
+    condition_cgroup(&scope, COUNTED_CGROUP, filters->cgroup);
     return compose_run(
         db,
         "CREATE TEMP VIEW scoped_streams AS SELECT * FROM present_streams"

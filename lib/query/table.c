@@ -77,17 +77,22 @@ void table_add_value(struct table *table, sqlite3_value *value)
     }
 }
 
-int table_read(struct table *table, sqlite3_stmt *statement)
+int table_read_some(struct table *table, sqlite3_stmt *statement, size_t rows)
 {
     int columns = sqlite3_column_count(statement);
     if (!table->columns.count)
         for (int i = 0; i < columns; i++)
             table_add_column(table, sqlite3_column_name(statement, i));
-    int row;
-    while ((row = sql_step(statement)) > 0)
+    int row = 1;
+    while (rows-- && (row = sql_step(statement)) > 0)
         for (int i = 0; i < columns; i++)
             table_add_value(table, sqlite3_column_value(statement, i));
     return row;
+}
+
+int table_read(struct table *table, sqlite3_stmt *statement)
+{
+    return table_read_some(table, statement, SIZE_MAX);
 }
 
 int table_query(struct table *table, sqlite3 *db, const char *sql)

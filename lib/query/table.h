@@ -33,7 +33,9 @@ void table_truncate(struct table *table, size_t rows);
 
 /* Appends every row; an empty table takes its columns from the statement. Blobs become hex. */
 int table_read(struct table *table, sqlite3_stmt *statement);
-/* The same from SQL without parameters. */
+/* At most `rows` of them. 1 if there may be more. */
+int table_read_some(struct table *table, sqlite3_stmt *statement, size_t rows);
+/* Every row, from SQL without parameters. */
 int table_query(struct table *table, sqlite3 *db, const char *sql);
 
 /* To build one by hand: first the columns, then each row's cells from left to right. */

@@ -12,8 +12,10 @@ WEB = dict(service="web", cgroup="/app.slice/web.service", unit="web.service", c
 DB = dict(service="db", cgroup="/app.slice2/db.scope/sub", unit="db.scope", comm="postgres",
           pid=20, tid=20, thread="wal", node=1)
 # Sample counts are powers of two, so that a sum says which rows it holds.
-ROWS = [(1, "alpha", WEB, "parse", "app", "aa11", 10), (2, "alpha", WEB, "copy", "[kernel]", "cc", 100),
-        (4, "alpha", DB, "operator[]", "k", "dd", 1000), (8, "beta", WEB, "parse", "app", "bb22", 64)]
+ROWS = [(1, "alpha", WEB, "parse", "app", "aa11", 10),
+        (2, "alpha", WEB, "copy", "[kernel]", "cc", 100),
+        (4, "alpha", DB, "operator[]", "k", "dd", 1000),
+        (8, "beta", WEB, "parse", "app", "bb22", 64)]
 COUNTS = {"hot": "samples", "frontend": "samples", "memory": "loads", "branches": "branches",
           "edges": "count", "why": "op_samples", "layout": "samples"}
 LATENCY_FILTERS = [("--min-latency", 64, 14), ("--max-latency", 127, 11)]
@@ -46,7 +48,7 @@ def db(tmp_path_factory):
         for hour, (host, rows) in enumerate(itertools.groupby(ROWS, lambda row: row[1])):
             db.run(host=host, start_ms=T0 + hour * HOUR)
             db.window(T0 + hour * HOUR)
-            db.topdown()
+            db.topdown(coverage=1 / (hour + 1))
             for count, _, owner, name, image, build, latency in rows:
                 place = dict(owner, image=image, build=build, offset=count)
                 db.time(name, count, callers=["main"], **place)
@@ -95,8 +97,7 @@ def test_every_filter_on_the_other_reports_works_or_is_refused(db, name, applyin
     everything = report(db, name)
     for flag, value, _ in FILTERS + LATENCY_FILTERS:
         if flag in applying + ["--host", "--since", "--until"]:
-            assert name == "topdown" and flag not in applying or (
-                report(db, name, flag, value) != everything), flag
+            assert report(db, name, flag, value) != everything, flag
         else:
             assert f"{flag} does not apply" in refusal(db, name, flag, value)
 
@@ -115,7 +116,7 @@ def test_every_grouping_works_or_is_refused(db, name):
         if key not in allowed:
             assert f"cannot be split by {key}" in refusal(db, name, "--by", key)
             continue
-        sums: Counter[object] = Counter()
+        sums = Counter()
         for row in report(db, name, "--by", key):
             sums[row[column]] += row.get(COUNTS.get(name, "samples"), 0)
         if name in COUNTS or name == "counters" and key not in ("host", "time"):
@@ -226,7 +227,7 @@ def history(tmp_path_factory):
     ("2026-01-01 23:00", "2026-01-02 01:30", 900, "(2h 30m, resolution 1h)"),
     ("2026-01-01 22:30", "2026-01-01 23:00", 360, "30m wider than asked"),
     ("2026-01-01 21:00", "2026-01-01 23:00", 24 * 360, "22h wider than asked")])
-def test_a_period_is_read_from_the_fewest_windows(history, since, until, samples, said, monkeypatch):
+def test_a_period_takes_the_fewest_windows(history, since, until, samples, said, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
     assert total(history, "hot", "--since", since, "--until", until) == samples
     assert said in remarks(history, "--since", since, "--until", until)

@@ -94,8 +94,9 @@ def test_colour(db):
 
 @pytest.mark.parametrize("form", ["table", "csv", "json"])
 @pytest.mark.parametrize("arguments", [
-    ["report"], ["report", "why", "--limit", "0"], ["report", "topdown"], ["report", "--by", "host"],
-    ["report", "--host", "\x1b[2J"], ["sql", 'SELECT function AS "\x1b[2J" FROM symbols']])
+    ["report"], ["report", "why", "--limit", "0"], ["report", "topdown"],
+    ["report", "--by", "host"], ["report", "--host", "\x1b[2J"],
+    ["sql", 'SELECT function AS "\x1b[2J" FROM symbols']])
 def test_hostile_text_reaches_no_terminal(db, form, arguments):
     result = subprocess.run([STALLSCOPE, *arguments, "--db", db, "--format", form], env=UTF8,
                             capture_output=True, check=True)
@@ -104,7 +105,7 @@ def test_hostile_text_reaches_no_terminal(db, form, arguments):
 
 def test_csv_and_json_keep_each_name_in_its_field(db):
     names = [row["function"] for row in report(db)]
-    assert {'quote",comma\\', "line\\x0abreak\\x0d", "a\\xff\\x80", "=cmd|' /C calc'!A0"} < set(names)
+    assert {HOSTILE[2], HOSTILE[3], "line\\x0abreak\\x0d", "a\\xff\\x80"} < set(names)
     text = stallscope("report", "--db", db, "--format", "csv").stdout
     assert [row["function"] for row in csv.DictReader(io.StringIO(text))] == [
         "'" + name if name.lstrip()[0] in "=+-@" else name for name in names]
@@ -117,6 +118,15 @@ def test_sql_types(db):
     assert stallscope("sql", "--db", db, "--format", "csv", "-", input=sql).stdout == (
         'i,r,n,e,b,inf\n-1,0.125,,"",00ff,\n')
     assert stallscope("sql", "--db", db, sql).stdout.split()[6:8] == ["-1", "0.125"]
+
+
+@pytest.mark.parametrize("rows", [0, 1000, 2500])
+def test_sql_streams_long_results(db, rows):
+    sql = f"WITH n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n LIMIT {rows}"
+    assert json.loads(stallscope("sql", "--db", db, "--format", "json", sql).stdout) == [
+        {"i": i} for i in range(rows)]
+    assert stallscope("sql", "--db", db, "--format", "csv", sql).stdout.split() == [
+        "i", *map(str, range(rows))]
 
 
 def test_sql_reads_every_view(db):

@@ -114,6 +114,13 @@ def test_counters_divide_within_a_group_and_count_each_event_once(db):
     check(web, scope="cgroup", scope_name="/a.slice/web", count=2e9, ipc=.5, ghz=2)
 
 
+def test_a_recorded_cgroups_counters_are_found_by_its_path(tmp_path):
+    with Planted(tmp_path / "x.db") as db:
+        db.counters("", "target", "cgroup a.slice/web", cycles=1)
+        db.counters("", "target", "/a.slice/web", cycles=2)
+    assert [row["count"] for row in report(db.path, "counters", "--cgroup", "/a.slice")] == [1]
+
+
 def test_a_counter_that_never_ran_has_no_count(tmp_path):
     with Planted(tmp_path / "x.db") as db:
         db.counters(cycles=0, coverage=0)
@@ -279,7 +286,7 @@ def test_the_cost_of_each_view_grows_with_the_rows_and_no_faster(tmp_path):
                 db.op("f", 100, 20, loads=50, branches=50, from_dram=9, **place)
                 db.edge("f", "f", 100, **place)
             for view in query(db.path, "SELECT name FROM sqlite_schema WHERE type = 'view'"):
-                ticks: list[None] = []
+                ticks = []
                 db.sql.set_progress_handler(lambda: ticks.append(None), 100)
                 db.sql.execute(f"SELECT * FROM {view['name']}").fetchall()
                 yield view["name"], len(ticks)
