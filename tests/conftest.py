@@ -1,5 +1,17 @@
-"""Ends the run with one line of totals."""
+"""Fixtures for all tests, and the line of totals that ends the run."""
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
 import pytest
+
+
+@pytest.fixture
+def public_folder() -> Iterator[Path]:
+    """One that other users can read; pytest's own are private."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:

@@ -54,5 +54,5 @@ lint-scripts:
 	shellcheck $(SCRIPTS)
 	$(PYTHON) -m flake8 tests
 	$(PYTHON) -m mypy
-	/usr/bin/eslint $(JAVASCRIPT)
+	/usr/bin/eslint $(JAVASCRIPT) $(call find,tests,*.js)
 	/usr/bin/tsc --noEmit --allowJs --checkJs --strict --target es2018 --lib es2018,dom $(JAVASCRIPT)

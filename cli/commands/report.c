@@ -1,6 +1,8 @@
-#include <strings.h>
+#include <string.h>
 
+#include "cli/clickhouse_options.h"
 #include "cli/filters.h"
+#include "lib/fleet/remote_report.h"
 #include "lib/store/store.h"
 #include "lib/util/error.h"
 
@@ -10,9 +12,36 @@ enum {
 
 struct settings {
     const char *db;
+    text_list labels;
+    struct clickhouse_options server;
 };
 
-static const struct option_spec OPTIONS[] = {OPTION_READER_DB(struct settings, db), {0}};
+static void settings_deinit(struct settings *settings)
+{
+    vec_free(&settings->labels);
+}
+
+static const struct option_spec OPTIONS[] = {
+    OPTION_READER_DB(struct settings, db),
+    {"from", 0, "URL", "Read the fleet in ClickHouse instead of a file", option_text,
+     offsetof(struct settings, server.url)},
+    {"label", 0, "NAME=VALUE", "With --from: only hosts that were pushed with this label",
+     option_text_list, offsetof(struct settings, labels)},
+    {0},
+};
+
+static int report_on_fleet(const struct settings *settings, const struct report_request *request,
+                           enum output_format format)
+{
+    if (settings->db)
+        return fail_usage("give --db or --from, not both");
+    _cleanup_(clickhouse_destroy) struct clickhouse *server = NULL;
+    TRY(clickhouse_create(&settings->server, &server));
+    _deinit_(report_deinit) struct report report = {0};
+    TRY(remote_report_run(server, request, settings->labels.items, &report));
+    output_report(stdout, &report, format);
+    return 0;
+}
 
 static int64_t limit_for(const char *name, const struct listing *listing)
 {
@@ -27,13 +56,14 @@ static int64_t limit_for(const char *name, const struct listing *listing)
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {0};
+    _deinit_(settings_deinit) struct settings settings = {0};
     struct report_request request = {0};
     struct listing listing = {0};
     const struct option_set sets[] = {
         {"Options", OPTIONS, &settings},
         {"Rows", LISTING_OPTIONS, &listing},
         {"Filters", FILTER_OPTIONS, &request.filters},
+        {"With --from", CLICKHOUSE_OPTIONS, &settings.server},
         {0},
     };
     struct operands operands;
@@ -44,6 +74,11 @@ static int run(int argc, char **argv)
     request.sort = listing.sort;
     request.limit = limit_for(request.name, &listing);
     TRY(report_check(&request));
+    if (settings.server.url)
+        return report_on_fleet(&settings, &request, listing.format);
+    if (settings.labels.count ||
+        memcmp(&settings.server, &(struct clickhouse_options){0}, sizeof(settings.server)) != 0)
+        return fail_usage("--label and the flags for ClickHouse need --from URL");
 
     const char *path = NULL;
     _cleanup_(store_close) sqlite3 *db = NULL;

@@ -12,10 +12,26 @@ enum {
     LAST_BUCKET = 2048,
 };
 
-/* [kernel] and [unknown] are names, though they look like sets of letters. */
-static bool is_bracketed_name(const char *pattern)
+bool pattern_is_glob(const char *pattern)
 {
-    return pattern[0] == '[' && strcspn(pattern, "]") == strlen(pattern) - 1;
+    /* [kernel] and [unknown] are names, though they look like sets of letters. */
+    bool is_bracketed_name = pattern[0] == '[' && strcspn(pattern, "]") == strlen(pattern) - 1;
+    return strpbrk(pattern, "*?[") && !is_bracketed_name;
+}
+
+bool pattern_is_mangled(const char *pattern)
+{
+    return text_starts_with(pattern, "_Z") || text_starts_with(pattern, "_R");
+}
+
+char *cgroup_pattern(const char *cgroup)
+{
+    if (text_starts_with(cgroup, CGROUP_MOUNT))
+        cgroup += strlen(CGROUP_MOUNT);
+    char *path = text_clean(cgroup);
+    for (size_t length = strlen(path); length && path[length - 1] == '/';)
+        path[--length] = '\0';
+    return path;
 }
 
 void condition_glob(char **sql, const char *column, const char *pattern)
@@ -24,7 +40,7 @@ void condition_glob(char **sql, const char *column, const char *pattern)
         return;
     /* Names are stored cleaned, so a name pasted from elsewhere has to be as well. */
     _cleanup_free_ char *clean = text_clean(pattern);
-    if (!strpbrk(clean, "*?[") || is_bracketed_name(clean))
+    if (!pattern_is_glob(clean))
         compose(sql, " AND %s = %Q", column, clean);
     else
         compose(sql, " AND (%s = %Q OR %s GLOB %Q)", column, clean, column, clean);
@@ -34,11 +50,7 @@ void condition_cgroup(char **sql, const char *column, const char *cgroup)
 {
     if (!cgroup)
         return;
-    if (text_starts_with(cgroup, CGROUP_MOUNT))
-        cgroup += strlen(CGROUP_MOUNT);
-    _cleanup_free_ char *path = text_clean(cgroup);
-    for (size_t length = strlen(path); length && path[length - 1] == '/';)
-        path[--length] = '\0';
+    _cleanup_free_ char *path = cgroup_pattern(cgroup);
     /* A path without a leading slash may begin at any depth, as a unit's name does. */
     const char *above = path[0] && path[0] != '/' ? "*/" : "";
     compose(sql, " AND (%s || '/' GLOB '%s%q/*' OR instr(%s || '/', '%q/') = 1)", column, above,
@@ -86,7 +98,7 @@ void conditions_on_symbols(char **sql, const struct filters *filters)
         return;
     compose(sql, " AND (1");
     condition_glob(sql, "function", filters->function);
-    if (text_starts_with(filters->function, "_Z") || text_starts_with(filters->function, "_R")) {
+    if (pattern_is_mangled(filters->function)) {
         compose(sql, " OR id IN (SELECT symbol_id FROM functions WHERE 1");
         condition_glob(sql, "mangled", filters->function);
         compose(sql, ")");

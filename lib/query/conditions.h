@@ -3,6 +3,11 @@
 
 #include "lib/query/filters.h"
 
+bool pattern_is_glob(const char *pattern);
+bool pattern_is_mangled(const char *pattern);
+/* Cleaned, without the mount point or a last slash, in a new string. */
+char *cgroup_pattern(const char *cgroup);
+
 /* `column` is the pattern itself, or matches it as a glob. */
 void condition_glob(char **sql, const char *column, const char *pattern);
 /* `column` is the cgroup, or lies below it. */

@@ -189,6 +189,18 @@ int store_open_writer(const char *path, sqlite3 **out)
     return 0;
 }
 
+int store_open_in_memory(sqlite3 **out)
+{
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    if (sqlite3_open_v2(":memory:", &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK)
+        return sql_fail(db);
+    for (int version = 1; migration(version); version++)
+        TRY(sql_script(db, migration(version)));
+    *out = TAKE_PTR(db);
+    return 0;
+}
+
 int store_attach_source(sqlite3 *db, const char *path)
 {
     _cleanup_(store_close) sqlite3 *checked = NULL;

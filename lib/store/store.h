@@ -29,6 +29,9 @@ int store_open_reader(const char *path, sqlite3 **out);
  */
 int store_open_writer(const char *path, sqlite3 **out);
 
+/* An empty database with the tables, and no views. */
+int store_open_in_memory(sqlite3 **out);
+
 /* Attaches another of our databases, read-only, under the name `source`. */
 int store_attach_source(sqlite3 *db, const char *path);
 

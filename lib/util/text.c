@@ -79,3 +79,24 @@ size_t text_distance(const char *a, const char *b)
     }
     return row[length];
 }
+
+char *text_replace(const char *text, const char *from, const char *to)
+{
+    size_t size = strlen(text) + 1;
+    for (const char *at = text; (at = strstr(at, from)); at += strlen(from))
+        size += strlen(to);
+    char *replaced = xmalloc(size);
+    char *end = replaced;
+    for (const char *at; (at = strstr(text, from)); text = at + strlen(from))
+        end = stpcpy(mempcpy(end, text, at - text), to);
+    stpcpy(end, text);
+    return replaced;
+}
+
+bool text_is_identifier(const char *text)
+{
+    for (const char *c = text; *c; c++)
+        if (*c != '_' && (!isascii(*c) || !isalnum(*c)))
+            return false;
+    return *text && !isdigit(*text);
+}

@@ -26,3 +26,9 @@ char *text_hex(const void *bytes, size_t size);
 
 /* Edits needed to turn one into the other, ignoring case: for "did you mean". */
 size_t text_distance(const char *a, const char *b);
+
+/* A new string with every `from` replaced. */
+char *text_replace(const char *text, const char *from, const char *to);
+
+/* Letters, digits and _, and no digit first. */
+bool text_is_identifier(const char *text);

@@ -11,7 +11,7 @@ SELECT wanted.id, w.id FROM wanted JOIN main.windows w USING (run_id, tier, firs
 
 -- A lease that the source holds for ever stays so; any other must cover the new windows.
 CREATE TEMP TABLE lease AS
-SELECT 9223372036854775807 AS for_ever, coalesce(max(new), 0) AS new_windows FROM window_map;
+SELECT 1 << 62 AS for_ever, coalesce(max(new), 0) AS new_windows FROM window_map;
 
 INSERT OR IGNORE INTO main.streams (source, event, filter, scalable, role, counter_group, scope,
                                     scope_name)
@@ -25,7 +25,7 @@ UNION ALL SELECT 0, 0;
 
 INSERT INTO main.owners (service, cgroup, unit, comm, pid, tid, thread, node, keep_until)
 SELECT service, cgroup, unit, comm, pid, tid, thread, node,
-       iif(keep_until = for_ever, for_ever, new_windows)
+       iif(keep_until >= for_ever, keep_until, new_windows)
 FROM source.owners, lease WHERE keep_until >= (SELECT min(old) FROM window_map) ORDER BY id
 ON CONFLICT DO UPDATE SET keep_until = max(keep_until, excluded.keep_until);
 CREATE TEMP TABLE owner_map (old INTEGER PRIMARY KEY, new INTEGER);
@@ -34,7 +34,7 @@ SELECT s.id, m.id FROM source.owners s
 CROSS JOIN main.owners m USING (service, cgroup, unit, comm, pid, tid, thread, node);
 
 INSERT INTO main.builds (build_id, image, kernel, path, keep_until)
-SELECT build_id, image, kernel, path, iif(keep_until = for_ever, for_ever, new_windows)
+SELECT build_id, image, kernel, path, iif(keep_until >= for_ever, keep_until, new_windows)
 FROM source.builds, lease WHERE true ORDER BY id
 ON CONFLICT DO UPDATE SET keep_until = max(keep_until, excluded.keep_until);
 CREATE TEMP TABLE build_map (old INTEGER PRIMARY KEY, new INTEGER);

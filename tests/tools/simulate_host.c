@@ -219,7 +219,8 @@ static int start(struct simulation *sim)
         const char *name = MODEL_SOURCE_NAMES[source];
         bool on_cycles = source == MODEL_TIME || source == MODEL_LBR;
         sim->streams[source] = aggregator_stream(
-            sim->aggregator, &(struct stream_info){name, on_cycles ? "cycles" : name});
+            sim->aggregator, &(struct stream_info){name, on_cycles ? "cycles" : name,
+                                                   .role = on_cycles ? "cycles" : ""});
     }
     return 0;
 }

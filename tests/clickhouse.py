@@ -1,0 +1,99 @@
+"""ClickHouse servers for tests, on loopback: Debian's as two shards, or a current engine in chdb."""
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.support import ROOT, Row, wait_for
+
+# `make test-chdb` sets this to the folder that has the package.
+CHDB = os.environ.get("STALLSCOPE_CHDB")
+USER, PASSWORD = "pusher", "s3cret: word"
+
+USERS = f"""<yandex><profiles><default><max_threads>2</max_threads></default></profiles>
+  <quotas><default/></quotas><users>
+  <default><password/><networks><ip>127.0.0.1</ip></networks>
+    <profile>default</profile><quota>default</quota></default>
+  <{USER}><password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>
+    <profile>default</profile><quota>default</quota></{USER}>
+</users></yandex>"""
+
+
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [one.getsockname()[1] for one in sockets]
+
+
+class Server:
+    def __init__(self, folder: Path, http_port: int, command: list[str]) -> None:
+        self.folder, self.command = folder, command
+        self.url = f"http://127.0.0.1:{http_port}"
+        self.start()
+
+    def start(self) -> None:
+        with open(self.folder / "log", "a") as log:
+            self.process = subprocess.Popen(self.command, cwd=self.folder, stdout=log, stderr=log)
+        wait_for(self.answers)
+
+    def answers(self) -> bool:
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        with contextlib.suppress(OSError):
+            return self.sql("SELECT 1") == "1\n"
+        return False
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def sql(self, statement: str) -> str:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with opener.open(f"{self.url}/?output_format_json_quote_64bit_integers=0",
+                             statement.encode()) as answer:
+                return str(answer.read().decode())
+        except urllib.error.HTTPError as error:
+            raise AssertionError(error.read().decode()) from None
+
+    def rows(self, select: str) -> list[Row]:
+        return [json.loads(line) for line in self.sql(f"{select} FORMAT JSONEachRow").splitlines()]
+
+
+def start_shard(folder: Path, http_port: int, tcp_port: int, all_tcp_ports: list[int]) -> Server:
+    folder.mkdir()
+    shards = "".join(f"<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>"
+                     for port in all_tcp_ports)
+    (folder / "users.xml").write_text(USERS)
+    (folder / "config.xml").write_text(f"""<yandex>
+      <logger><level>warning</level><console>1</console></logger>
+      <listen_host>127.0.0.1</listen_host><http_port>{http_port}</http_port>
+      <tcp_port>{tcp_port}</tcp_port><path>{folder}/data/</path><timezone>UTC</timezone>
+      <users_config>users.xml</users_config><default_profile>default</default_profile>
+      <mark_cache_size>5368709120</mark_cache_size>
+      <remote_servers><fleet>{shards}</fleet></remote_servers></yandex>""")
+    return Server(folder, http_port, ["/usr/sbin/clickhouse-server", "--config-file=config.xml"])
+
+
+@contextlib.contextmanager
+def cluster(folder: Path) -> Iterator[tuple[list[Server], list[str]]]:
+    """The servers, and the arguments with which `push --init` sets them up."""
+    ports = free_ports(4)
+    servers = []
+    try:
+        if CHDB:
+            servers.append(Server(folder, ports[0], ["node", str(ROOT / "tests/chdb/server.js"),
+                                                     CHDB, str(ports[0])]))
+            yield servers, [servers[0].url]
+        else:
+            for shard in 0, 1:
+                servers.append(start_shard(folder / f"shard{shard}", ports[shard], ports[2 + shard],
+                                           ports[2:]))
+            yield servers, ["--cluster", "fleet", *(server.url for server in servers)]
+    finally:
+        for server in servers:
+            server.kill()

@@ -1,0 +1,43 @@
+import itertools
+from dataclasses import dataclass
+
+import pytest
+
+from tests import clickhouse
+from tests.support import stallscope
+
+NUMBERS = itertools.count()
+
+
+@dataclass
+class Fleet:
+    """One ClickHouse database of a test's own."""
+    servers: list[clickhouse.Server]
+    name: str
+
+    def push(self, db, *arguments, url=None, **options):
+        return stallscope("push", url or self.servers[0].url, "--database", self.name, "--db", db,
+                          *arguments, **options)
+
+    @property
+    def reader(self):
+        return "--from", self.servers[-1].url, "--database", self.name
+
+    def rows(self, select):
+        return self.servers[0].rows(select.replace("{db}", self.name))
+
+    def samples(self):
+        (row,) = self.rows(
+            "SELECT sum(samples) AS n FROM {db}.sums WHERE level = 0 AND upload GLOBAL IN "
+            "(SELECT current FROM {db}.current_uploads)")
+        return int(row["n"])
+
+
+@pytest.fixture(scope="session")
+def new_fleet(tmp_path_factory):
+    with clickhouse.cluster(tmp_path_factory.mktemp("clickhouse")) as (servers, init):
+        def create():
+            fleet = Fleet(servers, f"fleet{next(NUMBERS)}")
+            stallscope("push", "--init", *init, "--database", fleet.name)
+            return fleet
+        yield create
