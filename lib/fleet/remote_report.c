@@ -154,7 +154,7 @@ static int fetch_sums(struct remote *remote)
     const struct report_kind *kind = remote->kind;
     if (text_equal(kind->name, "layout")) {
         TRY(fetch_kind(remote, "fetch", remote->keys | BY_ADDRESS, DETAIL_ADDRESS));
-        return fetch_kind(remote, "event", remote->keys | BY_BUILD, DETAIL_FUNCTION);
+        return fetch_kind(remote, "event", remote->keys | BY_BUILD, DETAIL_ADDRESS);
     }
     for (size_t i = 0; i < ARRAY_SIZE(KIND_NAMES); i++)
         if (kind->kinds & 1U << i)

@@ -11,6 +11,15 @@ WITH edges AS MATERIALIZED (
     WHERE stream_id = ?2 AND ?1 IN (f.build_id, t.build_id) AND from_offset >= 0
 ),
 scale AS (SELECT total(count) / total(weight) AS scale FROM edges),
+-- BOLT does not disassemble the PLT, and would call a run in it a mismatch. The PLT's first entry
+-- has no name, but its unwind entry spans the others.
+plt AS MATERIALIZED (
+    SELECT whole.id
+    FROM functions entry
+    CROSS JOIN symbols s ON s.id = entry.symbol_id
+    CROSS JOIN functions whole ON whole.build_id = ?1 AND whole.start <= entry.start
+    WHERE entry.build_id = ?1 AND function GLOB '*@plt' AND whole.start + whole.size > entry.start
+),
 entries AS (
     SELECT to_offset AS from_offset, total(weight * enters) / total(weight) AS from_elsewhere
     FROM edges GROUP BY to_offset
@@ -27,6 +36,6 @@ FROM selected_ranges
 CROSS JOIN functions f ON f.id = function_id
 CROSS JOIN scale
 LEFT JOIN entries USING (from_offset)
-WHERE stream_id = ?2 AND build_id = ?1 AND from_offset >= 0
+WHERE stream_id = ?2 AND build_id = ?1 AND from_offset >= 0 AND f.id NOT IN plt
 GROUP BY from_offset, to_offset
 ORDER BY 1, 2, 4

@@ -19,7 +19,7 @@ __attribute__((noinline)) static unsigned collatz_steps(unsigned number)
 
 __attribute__((noinline)) unsigned rarely(unsigned number)
 {
-    return (unsigned)strtol("7", NULL, 10) + number;
+    return (getuid() > 1U << 31) + number;
 }
 
 int main(int argc, char **argv)
