@@ -1,0 +1,30 @@
+"""What the profilers look at."""
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.bench.processes import PROGRAMS, running
+from tests.support import ROOT
+
+CPUS = len(os.sched_getaffinity(0))
+REBUILD = 'while env -u MAKEFLAGS make -s -B -C "$0" -j"$1" BUILD="$2" all; do :; done'
+
+
+def server() -> contextlib.AbstractContextManager[object]:
+    """A long-running program with many hot functions."""
+    return running(PROGRAMS / "many_functions")
+
+
+def build(folder: Path) -> contextlib.AbstractContextManager[object]:
+    """A parallel build of this project, again and again."""
+    return running("sh", "-c", REBUILD, ROOT, CPUS, folder / "load-build")
+
+
+@contextlib.contextmanager
+def deep_stacks() -> Iterator[None]:
+    """Keeps every CPU under a 16-frame stack."""
+    with contextlib.ExitStack() as loops:
+        for cpu in os.sched_getaffinity(0):
+            loops.enter_context(running("taskset", "-c", cpu, PROGRAMS / "deep_loop", 10**9))
+        yield

@@ -1,0 +1,37 @@
+"""Time in the BPF program for one sample."""
+import time
+from collections.abc import Iterator
+
+from tests.bench import bpf_statistics, load, profilers
+from tests.bench.context import Bench
+from tests.bench.processes import Command, running
+from tests.bench.results import Result, Target, interleave
+
+HERTZ = 999
+SECONDS = 2
+LONG_ENOUGH = 600
+
+
+def ns_per_sample(command: Command) -> float:
+    with running(*command) as process:
+        bpf_statistics.wait_for_first_sample(process)
+        time.sleep(SECONDS / 2)
+        runs_before, ns_before = bpf_statistics.sampling_runs(process.pid)
+        time.sleep(SECONDS)
+        runs, ns = bpf_statistics.sampling_runs(process.pid)
+    return (ns - ns_before) / (runs - runs_before)
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    db = bench.folder / "bpf.db"
+    with bpf_statistics.enabled(), load.deep_stacks():
+        ns = interleave(bench.settings.repeats, {
+            "flat": lambda: ns_per_sample((*profilers.stallscope_record(db, HERTZ), "--no-stacks")),
+            "stacks": lambda: ns_per_sample(profilers.stallscope_record(db, HERTZ)),
+            "floor": lambda: ns_per_sample((*profilers.empty_probe(HERTZ), "sleep", LONG_ENOUGH)),
+            "bpftrace": lambda: ns_per_sample(profilers.bpftrace(HERTZ, LONG_ENOUGH)),
+        })
+    yield Result("BPF time for a sample, without stacks", "ns", ns["flat"], Target(400),
+                 "empty BPF program", ns["floor"])
+    yield Result("BPF time for a sample, 16 frames", "ns", ns["stacks"], Target(1200),
+                 "bpftrace", ns["bpftrace"])

@@ -1,0 +1,57 @@
+"""From a perf.data with stacks to a report."""
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.bench import load, profilers
+from tests.bench.context import Bench
+from tests.bench.processes import Cost, measure
+from tests.bench.results import MIB, Result, Target, interleave, scaling
+from tests.support import STALLSCOPE, scalar
+
+HERTZ = 10_000
+
+
+def record(bench: Bench, name: str, samples: float) -> Path:
+    data = bench.folder / f"{name}.data"
+    with load.server(), load.build(bench.folder):
+        measure(*profilers.perf_record(data, HERTZ), "-a", "-m", "16M", "--",
+                "sleep", samples / HERTZ / load.CPUS)
+    return data
+
+
+def import_and_report(data: Path) -> Cost:
+    db = data.with_suffix(".db")
+    db.unlink(missing_ok=True)
+    return (measure(STALLSCOPE, "import", "--db", db, data)
+            + measure(STALLSCOPE, "report", "--db", db, "--limit", 0))
+
+
+def samples_in(data: Path) -> int:
+    return int(scalar(data.with_suffix(".db"), "SELECT sum(taken) FROM accounting"))
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    full = record(bench, "whole", bench.settings.samples)
+    tenth = record(bench, "part", bench.settings.samples / 10)
+    perf_report = functools.partial(measure, *profilers.PERF_REPORT, "-i", full)
+    costs = interleave(bench.settings.repeats, {
+        "ours": lambda: import_and_report(full),
+        "tenth": lambda: import_and_report(tenth),
+        "perf report": perf_report,
+        "perf report without call graphs": lambda: perf_report(*profilers.WITHOUT_GRAPHS),
+    })
+    wall = {name: [cost.wall for cost in runs] for name, runs in costs.items()}
+    cpu = {name: [cost.cpu for cost in runs] for name, runs in costs.items()}
+    peak = {name: [cost.peak_bytes / MIB for cost in runs] for name, runs in costs.items()}
+
+    title = f"Import and report, {samples_in(full):,} samples"
+    for what, unit, values, target in (("time", "s", wall, Target(1 / 5, of_peer=True)),
+                                       ("CPU", "s", cpu, None),
+                                       ("memory", "MiB", peak, Target(1 / 4, of_peer=True))):
+        for peer in "perf report", "perf report without call graphs":
+            yield Result(f"{title}: {what}", unit, values["ours"],
+                         target if peer == "perf report" else None, peer, values[peer])
+    work_ratio = samples_in(full) / samples_in(tenth)
+    yield scaling("import CPU", "s", cpu["ours"], cpu["tenth"], work_ratio)
+    yield scaling("import memory", "MiB", peak["ours"], peak["tenth"], work_ratio)

@@ -1,0 +1,43 @@
+"""Each profiler's own CPU time, from its start to a report with names."""
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.bench import load, profilers
+from tests.bench.context import Bench
+from tests.bench.processes import measure
+from tests.bench.results import Result, Target
+from tests.support import STALLSCOPE
+
+HERTZ = 999
+A_THIRD = Target(1 / 3, of_peer=True)
+FLAT_PERF = "perf, report without call graphs"
+PEERS = {"perf": A_THIRD, "bpftrace": A_THIRD, FLAT_PERF: None}
+
+
+def profile_together(bench: Bench, seconds: int) -> dict[str, float]:
+    db, data = bench.folder / "own.db", bench.folder / "own.data"
+    commands = [(*profilers.stallscope_record(db, HERTZ), "-d", seconds),
+                (*profilers.perf_record(data, HERTZ), "-a", "--", "sleep", seconds),
+                profilers.bpftrace(HERTZ, seconds)]
+    with load.server(), load.build(bench.folder), ThreadPoolExecutor(len(commands)) as pool:
+        ours, perf, bpftrace = pool.map(lambda command: measure(*command), commands)
+    report = (*profilers.PERF_REPORT, "-i", data)
+    return {
+        "stallscope": (ours + measure(STALLSCOPE, "report", "--db", db, "--limit", 0)).cpu,
+        "perf": (perf + measure(*report)).cpu,
+        FLAT_PERF: (perf + measure(*report, *profilers.WITHOUT_GRAPHS)).cpu,
+        "bpftrace": bpftrace.cpu,
+    }
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    settings = bench.settings
+    for seconds, repeats in ((settings.short, settings.repeats),
+                             (settings.long, settings.long_repeats)):
+        if not seconds:
+            continue
+        rounds = [profile_together(bench, seconds) for _ in range(repeats)]
+        for peer, target in PEERS.items():
+            yield Result(f"Own CPU to a named report, {seconds} s at {HERTZ} Hz", "s",
+                         [cpu["stallscope"] for cpu in rounds], target,
+                         peer, [cpu[peer] for cpu in rounds])

@@ -1,0 +1,45 @@
+"""Reports on the large host's full database, from the start of the process to its end."""
+import functools
+import json
+from collections.abc import Iterator
+from datetime import datetime, timezone
+from pathlib import Path
+
+from tests.bench.context import Bench
+from tests.bench.processes import Command, measure
+from tests.bench.results import Result, Target, interleave, scaling
+from tests.support import STALLSCOPE, scalar, stallscope
+
+HOUR, EVERYTHING = "last hour", "all history"
+TARGETS = {HOUR: Target(150), EVERYTHING: Target(1000)}
+
+
+def questions(db: Path) -> dict[tuple[str, str], Command]:
+    end = scalar(db, "SELECT max(end_ms) FROM windows") / 1000
+    last_hour = ("--since", datetime.fromtimestamp(end - 3600, timezone.utc).isoformat())
+    rows = json.loads(stallscope("report", "--db", db, "--format", "json", *last_hour).stdout)
+    hottest = next(row["function"] for row in rows if not row["function"].startswith("["))
+    reports: dict[str, Command] = {
+        **{f"`hot` by {by}": ("hot", "--by", by) for by in ("function", "image", "service")},
+        **{f"`{name}` by function": (name,) for name in ("frontend", "memory", "why")},
+        "one function by address": ("frontend", "--function", hottest, "--by", "address"),
+    }
+    return {(name, period): (STALLSCOPE, "report", "--db", db, *report, *since)
+            for period, since in ((HOUR, last_hour), (EVERYTHING, ()))
+            for name, report in reports.items()}
+
+
+def milliseconds(db: Path, repeats: int) -> dict[tuple[str, str], list[float]]:
+    """An uncounted first round fills the page cache."""
+    costs = interleave(1 + repeats, {key: functools.partial(measure, *command)
+                                     for key, command in questions(db).items()})
+    return {key: [1000 * cost.wall for cost in runs[1:]] for key, runs in costs.items()}
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    full = milliseconds(bench.full_db, bench.settings.repeats)
+    for (name, period), values in full.items():
+        yield Result(f"Report, {period}: {name}", "ms", values, TARGETS[period])
+    tenth = milliseconds(bench.tenth_db, bench.settings.repeats)
+    yield scaling("all those reports", "ms", [sum(times) for times in zip(*full.values())],
+                  [sum(times) for times in zip(*tenth.values())])
