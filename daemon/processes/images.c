@@ -5,10 +5,11 @@
 #include "daemon/processes/state.h"
 #include "lib/util/text.h"
 
-/* Files that nobody maps are remembered, for programs that run again and again. */
 enum {
-    MAX_IDLE_FILES = 512
+    MAX_IDLE_FILES = 512,  /* that nobody maps: for programs that run again and again */
+    SHARE_FOR_RESTING = 8, /* tables that are not in use stay only below an eighth of the limit */
 };
+#define IN_USE_NS (30 * NS_PER_SECOND)
 #define IDLE_NS (600 * NS_PER_SECOND)
 
 struct file_entry {
@@ -215,24 +216,42 @@ static int compare_use(const void *left, const void *right)
                          &(*(struct binary *const *)right)->used_ns);
 }
 
+static bool in_use(const struct locator *locator, const struct binary *binary)
+{
+    return binary->used_ns + IN_USE_NS >= locator->horizon_ns;
+}
+
+/*
+ * Reading a table again is costly, so the longer one has been idle, the less memory it may claim.
+ * The largest table in use does not count, or one above the limit would be read for ever.
+ */
 static void evict_tables(struct locator *locator, uint64_t idle_before_ns)
 {
     struct images *images = &locator->images;
     VEC(struct binary *) tables = {0};
+    const struct binary *largest = NULL;
     hashmap_for_each(struct binary_entry, entry, &images->binaries) {
         struct binary *binary = entry->binary;
         if (!binary->table || binary->pinned)
             continue;
         if (locator->live && binary->used_ns < idle_before_ns)
             evict(locator, binary);
-        else if (images->table_bytes > images->table_limit)
+        else if (images->table_bytes > images->table_limit / SHARE_FOR_RESTING)
             vec_push(&tables, binary);
+        if (binary->table && in_use(locator, binary) &&
+            (!largest || binary->table->size > largest->table->size))
+            largest = binary;
     }
     if (tables.count)
         qsort(tables.items, tables.count, sizeof(*tables.items), compare_use);
-    vec_for_each(binary, &tables)
-        if (images->table_bytes > images->table_limit)
+    vec_for_each(binary, &tables) {
+        bool resting = locator->live && !in_use(locator, *binary);
+        size_t others = images->table_bytes - (largest ? largest->table->size : 0);
+        if (*binary != largest &&
+            (resting ? images->table_bytes > images->table_limit / SHARE_FOR_RESTING
+                     : others > images->table_limit))
             evict(locator, *binary);
+    }
     vec_free(&tables);
 }
 

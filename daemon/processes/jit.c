@@ -102,7 +102,8 @@ static void read_new_lines(struct jit_job *job, struct parser *parser, int pinne
     if (fd < 0 || status->st_size > MAX_JIT_MAP_SIZE)
         return;
     struct digest tail = tail_before(fd, job->progress.until);
-    if (status->st_ino != job->progress.inode || memcmp(&tail, &job->progress.tail, sizeof(tail)))
+    if (status->st_ino != job->progress.inode ||
+        memcmp(&tail, &job->progress.tail, sizeof(tail)) != 0)
         job->from = job->progress.until = 0;
     if ((uint64_t)status->st_size > job->progress.until) {
         if (parser_read_jit_map(parser, fd, job->from, status->st_size, &job->table) < 0)

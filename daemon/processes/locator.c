@@ -14,7 +14,7 @@ enum {
 };
 
 int locator_create(const struct locator_options *options, struct catalog *catalog,
-                   struct aggregator *aggregator, struct locator **result)
+                   struct aggregator *aggregator, struct locator **created)
 {
     struct workers *workers = NULL;
     TRY(workers_create(&workers));
@@ -37,7 +37,7 @@ int locator_create(const struct locator_options *options, struct catalog *catalo
     REFER(locator->jit_image,
           image_create(locator, &(struct build_info){"jit:", "[jit]"}, NULL, NULL));
     locator_reconfigure(locator, options);
-    *result = locator;
+    *created = locator;
     return 0;
 }
 

@@ -53,7 +53,7 @@ struct mapping_event {
 };
 
 int locator_create(const struct locator_options *options, struct catalog *catalog,
-                   struct aggregator *aggregator, struct locator **locator);
+                   struct aggregator *aggregator, struct locator **created);
 void locator_destroy(struct locator *locator);
 DEFINE_CLEANUP(struct locator *, locator_destroy)
 /* For a reload: all options but `live` can change. */

@@ -64,6 +64,6 @@ void mapping_describe(struct locator *locator, struct mapping *mapping,
                       const struct mapping_event *event);
 
 struct snapshot *snapshot_create(uint32_t pid, bool with_data);
-void snapshot_release(struct snapshot **snapshot);
+void snapshot_release(struct snapshot **held);
 /* Has a worker read it, unless that was done before. */
 void snapshot_request(struct locator *locator, struct snapshot *snapshot);

@@ -46,11 +46,11 @@ struct space {
 };
 
 struct space *space_share(struct space *space);
-void space_release(struct space **space);
+void space_release(struct space **held);
 
 /* No lookup will be for a time before `horizon_ns`. */
-void space_add(struct space **space, const struct mapping *mapping, uint64_t horizon_ns);
-void space_remove(struct space **space, uint64_t start, uint64_t end, uint64_t time_ns,
+void space_add(struct space **held, const struct mapping *mapping, uint64_t horizon_ns);
+void space_remove(struct space **held, uint64_t start, uint64_t end, uint64_t time_ns,
                   uint64_t horizon_ns);
 
 /* The index of the first current mapping that ends after `address`; may be the count. */

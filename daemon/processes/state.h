@@ -158,7 +158,7 @@ struct image *kernel_image(struct lookup *lookup);
 
 /* jit.c */
 struct jit *jit_share(struct jit *jit);
-void jit_release(struct jit **jit);
+void jit_release(struct jit **held);
 struct spot jit_locate(struct lookup *lookup, uint64_t address);
 
 /* owners.c */

@@ -153,7 +153,8 @@ static bool is_outermost(const char *name)
         "runtime.main",
         "runtime.goexit",
         "runtime.goexit.abi0",
-        "runtime.mstart", "runtime.mstart.abi0",
+        "runtime.mstart",
+        "runtime.mstart.abi0",
     };
     for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++)
         if (name[0] == NAMES[i][0] && text_equal(name, NAMES[i]))

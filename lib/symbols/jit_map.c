@@ -77,7 +77,7 @@ static void overlay(raw_symbols *older, const raw_symbols *newer, raw_symbols *r
             at = until;
         }
     }
-    for (; next < newer->count; next++)
+    for (; newer->items && next < newer->count; next++)
         vec_push(result, newer->items[next]);
 }
 

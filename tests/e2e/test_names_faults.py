@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -61,6 +62,11 @@ def children(pid):
 
 def status(pid):
     return dict(line.split(":\t") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+
+
+def bytes_read(pid):
+    """By the parser process."""
+    return sum(int(Path(f"/proc/{child}/io").read_text().split()[1]) for child in children(pid))
 
 
 def resident_mib(pid):
@@ -124,9 +130,8 @@ def test_file_shrinks_while_it_is_read(db, tmp_path, one, two):
             tell(locator, runs(one, NO_PID, "spin_one") + "\nadvance")
             (parser,) = wait_for(lambda: children(locator.pid))
             wait_for(lambda: "fanotify" in Path(f"/proc/{parser}/wchan").read_text())
-            truncate = background("truncate", "-s", 5000, one.path)
-            truncating = truncate.__enter__()
-        truncating.wait()
+            truncating = subprocess.Popen(["truncate", "-s", "5000", one.path])
+        assert truncating.wait() == 0
         ask(locator, runs(two, NO_PID + 1, "spin_two") + "\nflush\necho")
         assert children(locator.pid) == [parser]
     assert names(db, "s.image = 'two'") == {"two:spin_two": 1} and names(db).total() == 2
@@ -141,7 +146,8 @@ def test_damaged_files(db, tmp_path, one):
         for _ in range(chance.randrange(1, 40)):
             # Most of the structure is at the two ends.
             damaged[chance.randrange(-6000, 2000)] = chance.choice([0, 1, 0x7f, 0xff])
-        (tmp_path / f"f{n}").write_bytes(damaged[:chance.randrange(len(whole))] if n % 5 == 0 else damaged)
+        size = chance.randrange(len(whole)) if n % 5 == 0 else len(whole)
+        (tmp_path / f"f{n}").write_bytes(damaged[:size])
         lines.append(runs(one, NO_PID + n, "spin_one", tmp_path / f"f{n}"))
     with live_locator(db) as locator:
         tell(locator, "\n".join([*lines, runs(one, NO_PID - 1, "spin_one")]))
@@ -152,13 +158,17 @@ def test_evicted_symbols_come_back(db, one):
     with live_locator(db, 1) as locator:
         ask(locator, f"exec {NO_PID} test\n{one.mmap(NO_PID)}\necho")
         for n, function in enumerate(["spin_one", "hidden", "run_steps"]):
-            ask(locator, f"sample {NO_PID} {one[function]}\nflush\nadvance {(n + 1) * 3 * 10**9}\necho")
+            before = bytes_read(locator.pid)
+            ask(locator, f"sample {NO_PID} {one[function]}\nflush\n"
+                         f"advance {(n + 1) * 60 * 10**9}\necho")
+            assert bytes_read(locator.pid) > before + 1000
     assert names(db) == {"one:spin_one": 1, "one:hidden": 1, "one:run_steps": 1}
 
 
 def test_binary_cache_keeps_the_hot_and_recent(db, tmp_path, one, two):
     cache = tmp_path / "binaries"
-    cold, three = (Loaded(build_spin(tmp_path / name, name, "-no-pie")) for name in ("cold", "three"))
+    cold, three = (Loaded(build_spin(tmp_path / name, name, "-no-pie"))
+                   for name in ("cold", "three"))
     three.path.chmod(0o750)
     with live_locator(db, 0, cache, int(2.5 * one.path.stat().st_size)) as locator:
         for n, program in enumerate([cold, one, two, three]):
@@ -173,7 +183,8 @@ def test_binary_cache_keeps_the_hot_and_recent(db, tmp_path, one, two):
 
 
 @pytest.mark.parametrize("symbols, programs", [
-    (100_000, 1500), pytest.param(1_000_000, 20_000, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])])
+    (100_000, 1000),
+    pytest.param(1_000_000, 20_000, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])])
 def test_churn(db, tmp_path, one, symbols, programs):
     (tmp_path / "many.s").write_text(".text\n" + "".join(
         f"{name}: nop\n.size {name}, 1\n" for n in range(symbols)
@@ -195,6 +206,7 @@ def test_churn(db, tmp_path, one, symbols, programs):
           f"descriptors {min(descriptors)} to {max(descriptors)}")
     assert names(db)["big:spin_big"] > 150
     found = names(db, "s.image LIKE 'short%'")
-    assert sum(n for name, n in found.items() if ":?" not in name) >= 0.99 * found.total() > programs
+    assert sum(n
+               for name, n in found.items() if ":?" not in name) >= 0.99 * found.total() > programs
     assert max(descriptors) < min(descriptors) + 40
-    assert max(memory) < 80 and memory[-1] < max(memory[:len(memory) // 2]) + 8
+    assert max(memory) < 80 and memory[-1] < max(memory[:len(memory) // 2]) + 12

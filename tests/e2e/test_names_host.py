@@ -18,8 +18,10 @@ for (;;) JSON.parse(JSON.stringify(Array.from({length: 999}, (_, n) => ({n: fib(
 
 def test_names_as_much_as_perf(tmp_path):
     db, data = tmp_path / "host.db", tmp_path / "perf.data"
-    targets = [tmp_path / path.relative_to(ROOT).with_suffix(".o") for path in ROOT.glob("lib/*/*.c")]
-    with background("perf", "record", "-q", "-a", "-N", "-e", "cpu-clock", "-F", 991, "-o", data) as perf:
+    targets = [tmp_path / path.relative_to(ROOT).with_suffix(".o")
+               for path in ROOT.glob("lib/*/*.c")]
+    with background("perf", "record", "-q", "-a", "-N", "-e", "cpu-clock", "-F", 991, "-o",
+                    data) as perf:
         wait_for(lambda: data.exists() and data.stat().st_size)
         with recording(db) as recorder, background("/usr/bin/python3", "-c", PYTHON), \
                 background("node", "--perf-basic-prof", "-e", NODE, cwd=tmp_path) as node:
@@ -28,7 +30,8 @@ def test_names_as_much_as_perf(tmp_path):
             recorder.send_signal(signal.SIGINT)
             recorder.wait()
         perf.wait()
-    lines = [line for line in run("perf", "script", "-i", data, "-F", "pid,ip,sym").stdout.splitlines()
+    lines = [line
+             for line in run("perf", "script", "-i", data, "-F", "pid,ip,sym").stdout.splitlines()
              if line.split()[0] != "0"]
     Path(f"/tmp/perf-{node.pid}.map").unlink()
 
@@ -40,4 +43,5 @@ def test_names_as_much_as_perf(tmp_path):
           f"perf: {len(lines)} samples, {theirs:.2%} named")
     print([(name, count) for name, count in found.most_common() if ":?" in name])
     # The two take different samples, so their shares differ by chance too.
-    assert with_image >= 0.995 and ours >= theirs - 3 * math.sqrt(2 * theirs * (1 - theirs) / len(lines))
+    assert with_image >= 0.995
+    assert ours >= theirs - 3 * math.sqrt(2 * theirs * (1 - theirs) / len(lines))

@@ -41,7 +41,8 @@ def test_node(db, tmp_path):
     pid = int(record(db, "node", "--perf-basic-prof", "-e", SCRIPT, cwd=tmp_path))
     Path(f"/tmp/perf-{pid}.map").unlink()
     found = names(db, "s.image = '[jit]'")
-    assert sum(n for name, n in found.items() if "mixHashes" in name) > max(100, 0.9 * found.total())
+    assert sum(n
+               for name, n in found.items() if "mixHashes" in name) > max(100, 0.9 * found.total())
     assert not query(db, "SELECT 1 FROM event_sums JOIN functions f ON f.id = function_id"
                          " JOIN symbols s ON s.id = symbol_id"
                          " WHERE image = '[jit]' AND level = 1 AND detail >= 0")

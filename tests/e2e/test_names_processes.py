@@ -26,14 +26,12 @@ def db(tmp_path):
     return tmp_path / "names.db"
 
 
-def test_short_lives(built, db):
-    record(db, "sh", "-c", f"for i in $(seq 500); do {built}/one spin 20; done")
-    found = names(db, "NOT b.kernel AND o.comm = 'one'")
-    unnamed = sum(count for name, count in found.items() if ":?" in name and ":?stripped" not in name)
-    assert found.total() > 5000 and unnamed <= 0.001 * found.total(), found
-    # The rest of its user time is the dynamic linker's.
-    own = sum(count for name, count in found.items() if not name.startswith(("ld-", "libc.")))
-    assert found["one:spin_one"] >= 0.99 * own, found
+def test_short_lives(db, tmp_path):
+    # Static, or the dynamic linker would rightly get some of the samples.
+    program = build_spin(tmp_path / "brief", "spin", "-static", "-DSTATIC")
+    record(db, "sh", "-c", f"for i in $(seq 500); do {program} spin 20; done")
+    found = names(db, "NOT b.kernel AND o.comm = 'brief'")
+    assert found["brief:spin"] >= 0.99 * found.total() > 5000, found
 
 
 def test_libraries_at_one_address(built, db):
@@ -91,8 +89,8 @@ def test_containers(built, db, tmp_path):
     scripts = {
         "spin_one": "exec ./app",
         "spin_two": f"mount --bind {built}/two app && exec ./app",
-        "in_overlay": "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work merged"
-                      " && exec merged/app",
+        "in_overlay": "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work"
+                      " merged && exec merged/app",
         "in_jail": "exec chroot jail /app",
     }
 

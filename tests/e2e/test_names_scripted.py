@@ -88,7 +88,8 @@ def test_stacks(db, app):
             "main;third;bpf_outer;bpf_inner",
         f"{KERNEL + 1} {chain(KERNEL + 1, KERNEL + 0x101, kind='k')}": "bpf_outer;bpf_inner",
     }
-    locate(db, app.mmap(7), f"ksymbol {KERNEL} 256 bpf_inner", f"ksymbol {KERNEL + 256} 9 bpf_outer",
+    locate(db, app.mmap(7), f"ksymbol {KERNEL} 256 bpf_inner",
+           f"ksymbol {KERNEL + 256} 9 bpf_outer",
            *(f"sample 7 {sample}" for sample in cases))
     assert stacks(db) == Counter(cases.values())
 
@@ -96,7 +97,8 @@ def test_stacks(db, app):
 def test_bogus_branch_records(db, programs):
     app, _, library = programs
     first, second, shared = app["first"], app["second"], library["shared"]
-    entries = [(first + 30, first + 90), (first + 70, first + 80, "wrong"), (first + 50, first + 10),
+    entries = [(first + 30, first + 90), (first + 70, first + 80, "wrong"),
+               (first + 50, first + 10),
                (second + 20, first + 60), (shared + 9, first + 4), (second + 2, second + 8)]
     locate(db, app.mmap(7), library.mmap(7), f"sample 7 {first + 95} {branches(*entries)}")
     assert dropped(db) == {"wrong_path": 1, "range_backwards": 1, "range_across_functions": 1,
@@ -118,7 +120,8 @@ def test_no_edge_from_before_an_exec(db, programs, same_address):
     app, old, library = programs
     before = old if same_address else library
     new = [(app["first"] + 30, app["first"] + 90), (app["first"] + 9, app["first"] + 20)]
-    stale = [(before["third"] + 9, before["third"] + 50), (before["third"] + 2, before["third"] + 4)]
+    stale = [(before["third"] + 9, before["third"] + 50),
+             (before["third"] + 2, before["third"] + 4)]
     locate(db, "exec 7 old", before.mmap(7), "exec 7 app", app.mmap(7),
            f"sample 7 {app['first'] + 95} {branches(*new, *stale)}")
     assert pairs(db, "edge_sums") == offsets(app, *new) and dropped(db) == {"before_exec": 2}
@@ -136,7 +139,8 @@ def test_data(db, programs):
     }
     locate(db, app.mmap(7), library.mmap(7), "data 7 0x10000000 4096 0 [heap]",
            "data 7 0x7ffe00000000 4096 0 [stack]", "data 7 0x20000000 4096 0 //anon",
-           "data 7 0x30000000 4096 0 /srv/index.db", f"data 7 {app['zeroed'] + 4096} 32768 0 //anon",
+           "data 7 0x30000000 4096 0 /srv/index.db",
+           f"data 7 {app['zeroed'] + 4096} 32768 0 //anon",
            *(f"sample 7 {app['first']} load={address}" for address in cases))
     assert {row["name"]: row["loads"] for row in query(db, """
         SELECT image || ':' || function AS name, loads FROM op_sums
@@ -148,8 +152,10 @@ def test_another_kernel_is_not_named_from_this_one(db):
     locate(db, f"mmap 0xffffffff {KERNEL} 0x1000000 {KERNEL} [kernel.kallsyms]_text {'ab' * 20}",
            f"mmap 0xffffffff {KERNEL + 0x2000000} 4096 0 /lib/modules/6.1/dm-crypt.ko.xz",
            f"sample 0 {KERNEL + 0x123456}", f"sample 0 {KERNEL + 0x2000010}")
-    assert names(db, "o.comm = 'swapper'") == {"[kernel]:?no_binary": 1, "dm_crypt.ko:?no_build_id": 1}
-    assert {row["detail"] for row in query(db, "SELECT detail FROM event_sums WHERE level = 1")} == {
+    assert names(db, "o.comm = 'swapper'") == {"[kernel]:?no_binary": 1,
+                                               "dm_crypt.ko:?no_build_id": 1}
+    assert {row["detail"]
+            for row in query(db, "SELECT detail FROM event_sums WHERE level = 1")} == {
         0x123456, 0x10}
 
 

@@ -4,14 +4,16 @@ import platform
 import re
 import shutil
 import socket
+import sqlite3
 import urllib.request
 from collections import Counter
 
 import pytest
 
-from tests.naming import (NO_PID, SOURCES, Loaded, assert_mostly, build_id, build_spin, locate, names,
+from tests.naming import (NO_PID, SOURCES, Loaded, assert_mostly, build_id, build_spin, locate,
+                          names,
                           record)
-from tests.support import (background, compile_c, needs_root, query,
+from tests.support import (STALLSCOPE, background, compile_c, needs_root, query,
                            run, stallscope, wait_for)
 
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
@@ -49,7 +51,8 @@ def test_linkers_agree_with_addr2line(db, tmp_path, linker, flags):
         JOIN functions f ON f.id = function_id JOIN symbols s ON s.id = symbol_id
         WHERE level = 1 AND function IN ('shown', 'hidden') AND image = 'spin'""")
     output = run("addr2line", "-afi", "-e", program, *(hex(row["address"]) for row in rows)).stdout
-    outermost = [answer.splitlines()[-2] for answer in re.split(r"^0x\w+\n", output, flags=re.M)[1:]]
+    outermost = [answer.splitlines()[-2]
+                 for answer in re.split(r"^0x\w+\n", output, flags=re.M)[1:]]
     assert outermost == [row["function"] for row in rows]
 
 
@@ -60,13 +63,22 @@ def test_plt(db, tmp_path, linker, flags):
     flags = flags.replace("ibt", "force-ibt") if linker == "lld" else flags
     program = Loaded(build_spin(tmp_path / "spin", "spin", f"-fuse-ld={linker}", *flags.split()),
                      0x5000_0000)
-    # The compiler's own assembly says what main's callee calls; the binary says where that goes.
-    listing = run("objdump", "-d", "--disassemble=run_from_memory", "--disassemble=run_steps",
-                  program.path).stdout
+    listing = run("objdump", "-d", program.path).stdout
     calls = dict(re.findall(r"call +(\w+) <(\w+)[@$]plt(?:got)?>", listing))
     assert {"puts", "pthread_create"} <= set(calls.values())
     found = names_at(db, program, [program.bias + int(address, 16) + 1 for address in calls])
     assert found == Counter(f"spin:{name}@plt" for name in calls.values())
+
+
+@pytest.mark.parametrize("flags", ["-Wl,-z,lazy", "-mbranch-protection=standard -Wl,-z,pac-plt"])
+def test_plt_on_arm64(db, tmp_path, flags):
+    program = Loaded(compile_c(SOURCES / "spin.c", tmp_path / "spin", *flags.split(),
+                               compiler="aarch64-linux-gnu-gcc"))
+    listing = run("aarch64-linux-gnu-objdump", "-d", program.path).stdout
+    calls = dict(re.findall(r"bl\s+(\w+) <(\w+@plt)>", listing))
+    assert "puts@plt" in calls.values()
+    found = names_at(db, program, [int(address, 16) + 8 for address in calls])
+    assert found == Counter(f"spin:{name}" for name in calls.values())
 
 
 def test_mangled_names(db, tmp_path):
@@ -204,6 +216,29 @@ def test_symbols_arrive_later(db, tmp_path, stripped):
     assert "already" in stallscope("symbolize", "--db", db).stderr
 
 
+@needs_root
+def test_symbolize_beside_the_daemon(db, tmp_path):
+    program = build_spin(tmp_path / "served", "shown")
+    shutil.copy(program, tmp_path / "full")
+    run("strip", program)
+    config = tmp_path / "stallscope.conf"
+    config.write_text("")
+
+    def stored(name):
+        try:
+            return names(db)[name]
+        except sqlite3.OperationalError:
+            return 0
+
+    with background(program, "hidden", 600_000), \
+            background(STALLSCOPE, "daemon", "--db", db, "--config", config):
+        wait_for(lambda: stored("served:?stripped") > 20)
+        stallscope("symbolize", "--db", db, "--symbols", tmp_path)
+        named = stored("served:hidden")
+        assert named > 20
+        wait_for(lambda: stored("served:hidden") > named + 20)
+
+
 def test_symbolize_gives_no_name_that_covers_only_part_of_a_row(db, tmp_path, stripped):
     stripped.sample(db)
     run("sqlite3", db, "UPDATE functions SET size = size + 1 WHERE unnamed IS NOT NULL")
@@ -211,7 +246,8 @@ def test_symbolize_gives_no_name_that_covers_only_part_of_a_row(db, tmp_path, st
     assert names(db) == {"lib.so:shown": 1, "lib.so:?no_symbol": 2}
 
 
-@pytest.mark.parametrize("place", ["perf-cache/.build-id/{head}/{tail}/elf", "binaries/{head}{tail}"])
+@pytest.mark.parametrize("place",
+                         ["perf-cache/.build-id/{head}/{tail}/elf", "binaries/{head}{tail}"])
 def test_recording_without_its_binary_is_named_from_a_cache(db, tmp_path, place):
     library = Loaded(build_spin(tmp_path / "lib.so", "shown", "-shared", "-fPIC", "-fuse-ld=lld"))
     kept = library.path.rename(tmp_path / "kept")
@@ -223,7 +259,8 @@ def test_recording_without_its_binary_is_named_from_a_cache(db, tmp_path, place)
     kept.rename(cached)
     stallscope("symbolize", "--db", db)
     assert query(db, "SELECT function, address FROM functions JOIN symbols s ON s.id = symbol_id"
-                     " WHERE start >= 0") == [{"function": "hidden", "address": library["hidden"] + 8}]
+                     " WHERE start >= 0") == [{"function": "hidden",
+                                               "address": library["hidden"] + 8}]
 
 
 def test_debuginfod_is_asked_by_symbolize_alone(db, tmp_path, stripped, monkeypatch):
@@ -259,7 +296,8 @@ def test_symbolize_refuses_bad_input(db, tmp_path, stripped):
     assert "missing.db" in stallscope("symbolize", "--db", tmp_path / "missing.db", status=1).stderr
     assert not (tmp_path / "missing.db").exists()
     stripped.sample(db)
-    assert "--symbols" in stallscope("symbolize", "--db", db, "--symbols", "/no/such", status=1).stderr
+    assert "--symbols" in stallscope("symbolize", "--db", db, "--symbols", "/no/such",
+                                     status=1).stderr
     stallscope("symbolize", "--db", db, "stray", status=2)
 
 

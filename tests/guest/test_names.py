@@ -53,7 +53,8 @@ def guest(request, tmp_path_factory):
         programs=[STALLSCOPE, compile_c(SOURCES / "kernel_work.c", folder / "kernel_work"),
                   build_spin(folder / "spin", "spin")],
         files={**{f"/{name}.ko": module(request.param, name) for name in modules},
-               "/data.plan": plan(Run("alpha", ops=loads, rounds=10), Run("beta", milliseconds=3000)),
+               "/data.plan": plan(Run("alpha", ops=loads, rounds=10),
+                                  Run("beta", milliseconds=3000)),
                "/exec.plan": plan(Run("alpha", stacks=[[Branch("+64", "+16")] * 4], rounds=20),
                                   "exec /usr/bin/planted-twin /twin.plan"),
                "/twin.plan": plan(Run("beta", stacks=[[Branch("+64", "+16")] * 4], rounds=20))})
@@ -74,7 +75,8 @@ def test_bpf_programs_are_named_without_reading_kallsyms_again(guest):
     assert names(guest / "bpf.db", "o.comm = 'first'").most_common(1)[0][0].endswith("_lasting")
     found = names(guest / "bpf.db", "b.kernel AND o.comm = 'many'")
     assert sum("_brief" in name for name in found) > 100
-    assert sum(count for name, count in found.items() if ":?" in name) <= 0.02 * found.total(), found
+    assert sum(count
+               for name, count in found.items() if ":?" in name) <= 0.02 * found.total(), found
     before, after = (int(guest.text(name).split()[1]) for name in ("before", "after"))
     assert after - before < 1 << 20
 
@@ -98,4 +100,5 @@ def test_no_edge_crosses_an_exec(guest):
     edges = query(guest / "exec.db", """
         SELECT DISTINCT image, function FROM edge_sums
         JOIN functions f ON f.id = function_id JOIN symbols s ON s.id = symbol_id ORDER BY 1""")
-    assert [tuple(row.values()) for row in edges] == [("planted", "alpha"), ("planted-twin", "beta")]
+    assert [tuple(row.values())
+            for row in edges] == [("planted", "alpha"), ("planted-twin", "beta")]
