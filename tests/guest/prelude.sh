@@ -23,3 +23,9 @@ wait_until() {
 events_open() {
     [ "$(cat /proc/pmu_model/open_events)" -ge "$1" ]
 }
+
+# cache_kallsyms: under emulation, each reading of the real file takes seconds.
+cache_kallsyms() {
+    cat /proc/kallsyms >/rig/kallsyms
+    mount -o bind /rig/kallsyms /proc/kallsyms
+}

@@ -75,11 +75,11 @@ def test_perf_decodes_the_planted_fields(guest, decoded):
 def test_extra_events_take_turns_and_scale_to_their_rates(guest):
     shared = counts(guest, "shared")
     assert len(shared) == 8 and all(0 < ran < 100 for _, ran in shared.values())
-    # perf enables them one after another, so compare each with its own enabled time.
+    # The count gives the time enabled, and perf prints the whole percentage of it that was run.
     for line in guest.text("shared").splitlines()[2:]:
         count, _, event, running_ns, ran = line.split(",")[:5]
-        enabled_us = int(running_ns) / float(ran) / 10
-        assert int(count) / enabled_us == pytest.approx(RATES[int(event[1:], 16)][0], rel=0.001)
+        enabled_ns = 1000 * int(count) / RATES[int(event[1:], 16)][0]
+        assert -0.01 < 100 * int(running_ns) / enabled_ns - float(ran) < 1.01
 
 
 def test_a_task_counts_at_its_own_rates(guest):

@@ -25,6 +25,12 @@ KERNEL_OPTIONS = (
 Content = Union[Path, str, bytes]
 
 
+def tsc_khz() -> int:
+    """The guest reads the host's TSC, and on a busy host may measure its speed wildly wrong."""
+    bogomips = re.findall(r"bogomips\s*: (\S+)", Path("/proc/cpuinfo").read_text())
+    return round(float(bogomips[0]) * 500)
+
+
 def place(root: Path, guest_path: str, content: Content) -> None:
     """A host file becomes a link, which cpio follows."""
     path = root / guest_path.lstrip("/")
@@ -123,7 +129,8 @@ def boot(
     run_qemu(folder, [
         "-cpu", f"EPYC,family={identity.family},model={identity.model},-hypervisor",
         "-smp", str(cpus), "-kernel", str(built / "kernel/vmlinuz"),
-        "-append", f"{KERNEL_OPTIONS} {kernel_options}", *qemu_options], timeout)
+        "-append", f"{KERNEL_OPTIONS} tsc_early_khz={tsc_khz()} {kernel_options}",
+        *qemu_options], timeout)
 
     result = Result(folder / "out")
     if check and result.status:
