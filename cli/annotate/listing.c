@@ -93,7 +93,7 @@ static void add_instruction(const struct table *table, size_t row, const int *wi
     const char *offset = table_text(table, row, "offset");
     const char *instruction = table_text(table, row, "instruction");
     compose(&text, "   %s  %s", composed(address ? address : offset), composed(instruction));
-    if (!instruction && offset)
+    if (!instruction && offset && !text_equal(offset, composed(address)))
         compose(&text, "(offset %s in the image)", offset);
     add_line(lines, LINE_INSTRUCTION, heat, text);
 }

@@ -103,7 +103,8 @@ static int by_column(const void *a, const void *b, void *context)
     if (left->type == CELL_NULL || right->type == CELL_NULL)
         return (left->type == CELL_NULL) - (right->type == CELL_NULL);
     if (left->type == CELL_TEXT)
-        return (sorting->direction < 0 ? -1 : 1) * strcmp(left->text, right->text);
+        return sorting->direction < 0 ? strcmp(right->text, left->text)
+                                      : strcmp(left->text, right->text);
     double difference =
         left->type == CELL_REAL ? left->real - right->real : left->integer - right->integer;
     return (sorting->direction > 0 ? 1 : -1) * ((difference > 0) - (difference < 0));

@@ -163,8 +163,11 @@ void draw_function(struct dashboard *dashboard, int top, int bottom)
         return;
     }
     const struct coverage *coverage = &page->annotation.coverage;
-    if (coverage->notes.count)
-        paint_field(pen_at(--bottom), STYLE_WARM, coverage->notes.items[coverage->notes.count - 1],
-                    false);
+    if (coverage->notes.count) {
+        const char *note = coverage->notes.items[coverage->notes.count - 1];
+        int lines = (int)strlen(note) > COLS ? 2 : 1;
+        bottom -= lines;
+        paint_wrapped(pen_at(bottom), lines, STYLE_WARM, note);
+    }
     draw_code(dashboard, top, bottom);
 }

@@ -14,7 +14,7 @@
 enum {
     CHECK_MS = 500,
     /* Rests this many times as long as a refresh took, which keeps it under 1% of a core. */
-    REST_FACTOR = 125,
+    REST_FACTOR = 160,
     LONGEST_REST_MS = 2 * MS_PER_MINUTE,
     STEPS_BETWEEN_CHECKS = 2000,
     STOP_WAIT_MS = 50,
