@@ -37,6 +37,13 @@ replaced() {
     systemctl -q is-active stallscope && [ "$(main_pid)" != "$1" ]
 }
 
+# Emulation is slow enough to miss the unit's deadlines, and so costly that the default budgets
+# would leave hardly any samples. Until the end, only planted code gets any.
+drop_ins=/etc/systemd/system/stallscope.service.d
+mkdir $drop_ins
+printf '[Service]\nWatchdogSec=10min\nTimeoutSec=10min\n' >$drop_ins/emulation.conf
+background off
+
 cat /proc/sys/kernel/perf_event_paranoid >paranoid
 dpkg -i /in/stallscope.deb
 useradd -G stallscope alice
@@ -49,7 +56,6 @@ systemd-analyze security stallscope >rating
 
 printf '[history]\nwindow = 7s\n' >/etc/stallscope/stallscope.conf
 systemctl reload stallscope || touch reload-failed
-# Emulation makes everything so costly that the default budgets would leave hardly any samples.
 cat >/etc/stallscope/stallscope.conf <<END
 [limits]
 sampling_budget = 100%
@@ -78,12 +84,12 @@ retry replaced "$pid"
 
 # The drop-in that the manual gives for kernel.perf_event_paranoid of 2 or less.
 echo 2 >/proc/sys/kernel/perf_event_paranoid
-mkdir /etc/systemd/system/stallscope.service.d
 printf '[Service]\nAmbientCapabilities=~CAP_SYS_ADMIN\nCapabilityBoundingSet=~CAP_SYS_ADMIN\n' \
-    >/etc/systemd/system/stallscope.service.d/override.conf
+    >$drop_ins/override.conf
 systemctl daemon-reload
 systemctl restart stallscope
 cat "/proc/$(main_pid)/status" >process-without-admin
+background on
 run_hidden_program without-admin
 
 systemctl stop stallscope
