@@ -79,6 +79,7 @@ def test_every_command_has_a_man_page_with_all_its_flags(prefix):
     ("daemon --config ", []),
     ("status --format = p", ["prometheus"]),
     ("report fr", ["frontend"]),
+    ("export fl", ["flamegraph"]),
     ("nonsense --", []),
 ])
 def test_bash_completion(prefix, line, expected):

@@ -2,14 +2,16 @@
 import contextlib
 import itertools
 import os
+import re
 import statistics
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.service.support import cpu_seconds, daemon, family, status_field
-from tests.support import background, needs_root, run, scalar
+from tests.guest.rig import boot
+from tests.service.support import daemon, family, status_field
+from tests.support import STALLSCOPE, background, needs_root, run, scalar
 
 pytestmark = [needs_root, pytest.mark.slow]
 MIB = 1 << 20
@@ -24,17 +26,12 @@ def resident(pid):
     return kib * 1024
 
 
-def usage_at_exit(service):
-    """The kernel's totals, with threads and children that have ended."""
+def cpu_seconds_at_exit(service):
+    """With threads and children that have ended."""
     service.process.terminate()
     _, status, usage = os.wait4(service.process.pid, 0)
     assert status == 0
-    return usage.ru_nvcsw, usage.ru_utime + usage.ru_stime
-
-
-def sleeps(pid):
-    return sum(status_field(task / "status", "voluntary_ctxt_switches")
-               for member in family(pid) for task in Path(f"/proc/{member}/task").iterdir())
+    return usage.ru_utime + usage.ru_stime
 
 
 @pytest.mark.timeout(1500)
@@ -56,7 +53,7 @@ def test_memory_and_descriptors_are_flat_under_process_churn(tmp_path, workload)
             time.sleep(0.2)
             readings.append((resident(service.process.pid), len(service.descriptors())))
         assert service.metric("stale") == 0
-        _, used = usage_at_exit(service)
+        used = cpu_seconds_at_exit(service)
 
     size = len(readings) // 4
     quarters = [readings[start:start + size] for start in range(0, 4 * size, size)]
@@ -71,12 +68,20 @@ def test_memory_and_descriptors_are_flat_under_process_churn(tmp_path, workload)
     assert descriptors[3] <= descriptors[1] + 2
 
 
-def test_idle_daemon_rarely_wakes(tmp_path):
-    with daemon(tmp_path, config="") as service:
-        pid, seconds = service.process.pid, 120
-        time.sleep(15)
-        before = sleeps(pid), sum(map(cpu_seconds, family(pid)))
-        time.sleep(seconds)
-        wakeups, used = (now - then for now, then in zip(usage_at_exit(service), before))
-    print(f"\n{wakeups / seconds:.2f} wake-ups a second, {100 * used / seconds:.3f}% of a core")
-    assert wakeups / seconds < 3
+def test_daemon_on_an_idle_host_rarely_wakes(tmp_path):
+    """In a guest, which is idle whatever this machine does, and has every source."""
+    guest = boot(tmp_path, programs=[STALLSCOPE], script="""
+        # Emulation would exceed the budgets, and lower rates might hide wake-ups.
+        printf '[limits]\\nsampling_budget = 100\\ndaemon_budget = 100' >c.conf
+        stallscope daemon --db d.db --config c.conf &
+        sleep 75
+        cat /proc/$!/task/*/status >before
+        sleep 60
+        cat /proc/$!/task/*/status >after
+        kill $!
+        wait $!""")
+    before, after = (dict(re.findall(r"(?ms)^Pid:\s+(\d+).*?^voluntary_ctxt_switches:\s+(\d+)",
+                                     guest.text(name))) for name in ("before", "after"))
+    wakeups = sum(int(count) - int(before.get(thread, 0)) for thread, count in after.items()) / 60
+    print(f"\n{wakeups:.2f} wake-ups a second")
+    assert 0 < wakeups < 3
