@@ -17,7 +17,7 @@ retry() {
 
 reports() {
     as alice stallscope report frontend --format json --service "$1*" >"$1.json" &&
-        grep -q icache_bound "$1.json"
+        grep -q "$2" "$1.json"
 }
 
 # The program exists only in its owner's mount namespace, where nobody else may read it.
@@ -25,7 +25,8 @@ run_hidden_program() {
     systemd-run --unit="$1" --uid=bob -p TemporaryFileSystem=/mnt:mode=1777 sh -c \
         'install -D -m 700 /in/planted /mnt/own/hidden && chmod 700 /mnt/own &&
          exec /mnt/own/hidden /in/plan'
-    retry reports "$1"
+    retry reports "$1" icache_bound
+    [ "$1" != before-restart ] || retry reports "$1" schedule
     systemctl stop "$1"
 }
 
@@ -38,16 +39,18 @@ replaced() {
 }
 
 # Emulation is slow enough to miss the unit's deadlines, and so costly that the default budgets
-# would leave hardly any samples. Until the end, only planted code gets any.
+# would leave hardly any samples. Only planted code gets any.
 drop_ins=/etc/systemd/system/stallscope.service.d
 mkdir $drop_ins
-printf '[Service]\nWatchdogSec=10min\nTimeoutSec=10min\n' >$drop_ins/emulation.conf
+printf '[Service]\nWatchdogSec=10min\nTimeoutSec=10min\nCPUQuota=200%%\n' >$drop_ins/emulation.conf
 background off
 
 cat /proc/sys/kernel/perf_event_paranoid >paranoid
 dpkg -i /in/stallscope.deb
 useradd -G stallscope alice
 useradd bob
+# Bob cannot look up a kernel address himself.
+sed -i "s/KERNEL_ADDRESS/0x$(grep -m1 ' schedule$' /proc/kallsyms | cut -d' ' -f1)/" /in/plan
 systemctl is-enabled stallscope
 systemctl is-active stallscope
 cat "/proc/$(main_pid)/status" >process
@@ -78,18 +81,15 @@ stallscope resume
 systemctl restart stallscope
 run_hidden_program after-restart
 
-pid=$(main_pid)
-kill -9 "$pid"
-retry replaced "$pid"
-
 # The drop-in that the manual gives for kernel.perf_event_paranoid of 2 or less.
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 printf '[Service]\nAmbientCapabilities=~CAP_SYS_ADMIN\nCapabilityBoundingSet=~CAP_SYS_ADMIN\n' \
     >$drop_ins/override.conf
 systemctl daemon-reload
-systemctl restart stallscope
+pid=$(main_pid)
+kill -9 "$pid"
+retry replaced "$pid"
 cat "/proc/$(main_pid)/status" >process-without-admin
-background on
 run_hidden_program without-admin
 
 systemctl stop stallscope

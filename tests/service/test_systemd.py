@@ -20,8 +20,8 @@ def guest(package, tmp_path_factory):
     if not image.exists():
         run(HERE / "make-root.sh", image)
     load_model, _ = (ROOT / "tests/guest/init.sh").read_text().split("\ncd /out")
-    work = plan(Run("icache_bound", fetches=[Fetch(100, oc_miss=True)], rounds=0,
-                    milliseconds=600_000))
+    fetches = [Fetch(100, oc_miss=True), Fetch(30, at="KERNEL_ADDRESS")]
+    work = plan(Run("icache_bound", fetches=fetches, rounds=0, milliseconds=600_000))
     return boot(
         tmp_path_factory.mktemp("systemd"), (HERE / "systemd-scenario.sh").read_text(),
         kernel="6.1", timeout=2400,
@@ -58,8 +58,8 @@ def test_history_survives_restarts_and_a_kill(guest):
 
 
 def test_kernel_functions_are_named(guest):
-    assert query(guest / "profile.db", """SELECT 1 FROM hot_functions
-                                          WHERE image = '[kernel]' AND function NOT LIKE '[%'""")
+    assert {"function": "schedule"} in query(
+        guest / "profile.db", "SELECT function FROM frontend_stalls WHERE image = '[kernel]'")
 
 
 def test_others_are_kept_out_and_pause_frees_the_hardware(guest):
