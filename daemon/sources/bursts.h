@@ -17,7 +17,7 @@
 struct burst {
     int64_t start_ns;
     int64_t length_ns;
-    double duty;
+    double duty; /* its length, as a share of the time that it stands for */
 };
 
 struct burst_schedule {
@@ -29,7 +29,8 @@ struct burst_schedule {
 
 void burst_schedule_init(struct burst_schedule *schedule, uint64_t seed, int64_t frame_ns,
                          int64_t now_ns);
-/* The start may be past already. Frames that were missed altogether are skipped. */
+/* The start may be past already. After missed frames, the burst stands for them too. */
 struct burst burst_next(struct burst_schedule *schedule, double duty, int64_t now_ns);
+void burst_ended(struct burst_schedule *schedule, const struct burst *burst, int64_t lasted_ns);
 /* The share of the time that a burst stands for, given how long it really lasted. */
 double burst_coverage(const struct burst *burst, int64_t lasted_ns);

@@ -14,6 +14,9 @@
 
 #define FALLBACK_MHZ 2500
 #define OPS_GUESS 2e9 /* a second */
+/* Any other clock speed means that samples went missing, and would inflate those that came. */
+#define SLOWEST_CLOCK_HZ 4e8
+#define FASTEST_CLOCK_HZ 1e10
 #define MIN_SAMPLES_SEEN 50
 /* /proc/stat counts hundredths of a second. The first estimate replaces a guess, so it is hasty. */
 #define FIRST_BUSY_SECONDS 0.2
@@ -115,9 +118,12 @@ static void estimate_speed(const struct sampler *sampler, struct live_event *eve
     if (!many ||
         busy < (event->speed_measured ? LATER_BUSY_SECONDS : FIRST_BUSY_SECONDS) * event->duty)
         return;
+    double speed = event->seen_events / busy;
     /* Seeing nothing says only that the speed is much lower than was thought. */
-    event->speed = event->seen_events > 0 ? event->seen_events / busy
-                                          : fmax(1, event->speed / (is_regulated(event) ? 4 : 1));
+    if (event->planned->source != SOURCE_TIME)
+        event->speed = speed > 0 ? speed : fmax(1, event->speed / 4);
+    else if (speed >= SLOWEST_CLOCK_HZ && speed <= FASTEST_CLOCK_HZ)
+        event->speed = speed;
     event->speed_measured = true;
     event->seen_events = event->seen_busy_seconds = 0;
 }

@@ -60,6 +60,7 @@ static void drain_and_switch_bursts(struct sampler *sampler)
     drain_rings(sampler);
     for (; ended; ended &= ended - 1) {
         struct live_event *event = &sampler->events.items[__builtin_ctz(ended)];
+        burst_ended(&event->schedule, &event->burst, now - event->burst_began_ns);
         event->burst = burst_next(&event->schedule, event->duty, now);
         if (event->on)
             event->burst_began_ns = now;

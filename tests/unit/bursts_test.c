@@ -52,10 +52,30 @@ TEST(bursts_that_end_late_weigh_no_more)
     CHECK_NEAR(burst_coverage(&burst, 1000000), 1, 1e-9);
 }
 
+TEST(bursts_stand_for_all_the_time_when_the_reader_is_late)
+{
+    const int64_t frame = RECORD_FRAME_NS;
+    struct burst_schedule schedule;
+    burst_schedule_init(&schedule, 1, frame, 0);
+    int64_t now = 0;
+    double represented = 0;
+    for (int i = 0; i < FRAMES; i++) {
+        struct burst burst = burst_next(&schedule, 0.2, now);
+        now =
+            (burst.start_ns > now ? burst.start_ns : now) + (int64_t)(unit_random() % (2 * frame));
+        int64_t lasted = burst.length_ns + (int64_t)(unit_random() % (2 * frame));
+        now += lasted;
+        represented += (double)lasted / burst_coverage(&burst, lasted);
+        burst_ended(&schedule, &burst, lasted);
+    }
+    CHECK_NEAR(represented / (double)now, 1, 0.01);
+}
+
 TEST(bursts_do_not_make_up_for_a_long_stall)
 {
     struct burst_schedule schedule;
     burst_schedule_init(&schedule, 1, DAEMON_FRAME_NS, 0);
-    burst_next(&schedule, 0.9, 0);
-    CHECK(burst_next(&schedule, 0.9, 100 * DAEMON_FRAME_NS).start_ns >= 100 * DAEMON_FRAME_NS);
+    struct burst burst = burst_next(&schedule, 0.1, 1000 * DAEMON_FRAME_NS);
+    CHECK(burst.start_ns >= 1000 * DAEMON_FRAME_NS);
+    CHECK(burst.duty > 0.01);
 }
