@@ -105,7 +105,8 @@ static size_t fold_step(struct sum_table *table, enum fold_step step, size_t roo
 
     sum_table_init(&folding.folded, table->catalog, table->layout - FACTS, table->level);
     hashmap_retain(&table->groups, keep_or_fold, &folding);
-    sum_table_add_table(table, &folding.folded, FOLD_NOTHING);
+    sum_table_for_each(group, &folding.folded)
+        sum_table_add_group(table, &folding.folded, group, FOLD_NOTHING);
     sum_table_deinit(&folding.folded);
     return folding.folded.rows;
 }

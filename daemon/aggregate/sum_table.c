@@ -61,12 +61,8 @@ static struct sum_group *create_group(struct sum_table *table, const struct adde
     return group;
 }
 
-static struct sum_row *find_row(struct sum_table *table, struct sum_group *group, uint32_t bucket)
+static struct sum_row *insert_row(struct sum_table *table, struct sum_group *group, uint32_t bucket)
 {
-    for (struct sum_row *row = &group->first; row; row = sum_row_next(table, row))
-        if (row->bucket == bucket)
-            return row;
-
     size_t row_size = sizeof(struct sum_row) + table->layout->size;
     if (!table->unused_row) {
         table->unused_row = table->more_rows.count + 1;
@@ -75,13 +71,32 @@ static struct sum_row *find_row(struct sum_table *table, struct sum_group *group
         ((struct sum_row *)&table->more_rows.items[table->unused_row - 1])->next = 0;
     }
     uint32_t position = table->unused_row;
-    struct sum_row *row = (struct sum_row *)&table->more_rows.items[position - 1];
-    table->unused_row = row->next;
-    memset(row, 0, row_size);
-    *row = (struct sum_row){group->first.next, bucket};
-    group->first.next = position;
+    struct sum_row *added = (struct sum_row *)&table->more_rows.items[position - 1];
+    table->unused_row = added->next;
     table->rows++;
-    return row;
+
+    struct sum_row *before = &group->first;
+    if (bucket < before->bucket) {
+        memcpy(added, before, row_size);
+        memset(before, 0, row_size);
+        *before = (struct sum_row){position, bucket};
+        return before;
+    }
+    for (struct sum_row *next; (next = sum_row_next(table, before)) && next->bucket < bucket;)
+        before = next;
+    memset(added, 0, row_size);
+    *added = (struct sum_row){before->next, bucket};
+    before->next = position;
+    return added;
+}
+
+/* Rows are in the order of their buckets, which puts the commonest first. */
+static struct sum_row *find_row(struct sum_table *table, struct sum_group *group, uint32_t bucket)
+{
+    struct sum_row *row = &group->first;
+    while (row && row->bucket < bucket)
+        row = sum_row_next(table, row);
+    return row && row->bucket == bucket ? row : insert_row(table, group, bucket);
 }
 
 static void add_to_group(struct sum_table *table, struct sum_group *group, uint32_t bucket,
@@ -136,12 +151,6 @@ void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
     target->step = MAX(target->step, (uint32_t)addend.step);
     sum_group_for_each(row, from, group)
         add_to_group(table, target, row->bucket, sum_row_measures(row));
-}
-
-void sum_table_add_table(struct sum_table *table, const struct sum_table *from, enum fold_step step)
-{
-    sum_table_for_each(group, from)
-        sum_table_add_group(table, from, group, step);
 }
 
 void sum_table_release_group(struct sum_table *table, struct sum_group *group)

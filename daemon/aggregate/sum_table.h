@@ -85,8 +85,6 @@ void sum_table_add(struct sum_table *table, const struct addend *addend);
 /* Adds one group of `from`, folded at least as far as `step`. */
 void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
                          const struct sum_group *group, enum fold_step step);
-void sum_table_add_table(struct sum_table *table, const struct sum_table *from,
-                         enum fold_step step);
 /* Gives back the rows of a group that is about to be removed. */
 void sum_table_release_group(struct sum_table *table, struct sum_group *group);
 void sum_table_mark(const struct sum_table *table, struct catalog *catalog);

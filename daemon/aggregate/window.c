@@ -140,9 +140,11 @@ void window_add_rows(struct window *window, const struct window *part, bool with
         struct sum_table *table = &window->tables[i];
         if (table->level == LEVEL_FUNCTION && !with_functions)
             continue;
-        sum_table_add_table(table, &part->tables[i], FOLD_PROCESS);
-        if (table->rows >= table->fold_at)
-            fold_for_memory(table);
+        sum_table_for_each(group, &part->tables[i]) {
+            sum_table_add_group(table, &part->tables[i], group, FOLD_PROCESS);
+            if (table->rows >= table->fold_at)
+                fold_for_memory(table);
+        }
     }
 }
 
