@@ -33,8 +33,9 @@ ARCHIVE = $(BUILD)/libstallscope.a
 
 all: $(BUILD)/stallscope
 
+# selftest finds its workloads by name, also in a stripped binary.
 $(BUILD)/stallscope: $(BUILD)/cli/main.o $(OBJECTS)
-	$(LINK)
+	$(LINK) '-Wl,--export-dynamic-symbol=workload_*'
 
 $(ARCHIVE): $(OBJECTS)
 	rm -f $@ && $(AR) rcsT $@ $^
