@@ -7,7 +7,7 @@
 
 enum {
     MAX_IDLE_FILES = 512,  /* that nobody maps: for programs that run again and again */
-    SHARE_FOR_RESTING = 8, /* tables that are not in use stay only below an eighth of the limit */
+    SHARE_FOR_RESTING = 3, /* tables that are not in use stay only below a third of the limit */
 };
 #define IN_USE_NS (30 * NS_PER_SECOND)
 #define IDLE_NS (600 * NS_PER_SECOND)

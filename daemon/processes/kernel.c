@@ -16,7 +16,8 @@ struct kernel_job {
     struct kallsyms kallsyms;
     VEC(struct kernel_module) known;
     char build_id[BUILD_ID_TEXT_SIZE];
-    int64_t uevents;
+    int64_t uevents; /* before the modules were listed */
+    int64_t uevents_after;
     uint64_t checked_ns;
 };
 
@@ -70,11 +71,12 @@ static struct job *run(struct job *base, struct workbench *bench)
     (void)bench;
     struct kernel_job *job = (struct kernel_job *)base;
     bool wanted = job->kallsyms.core_wanted;
-    job->checked_ns = monotonic_ns();
     job->uevents = count_uevents();
     if (wanted)
         build_id_from_notes("/sys/kernel/notes", job->build_id);
     kallsyms_list_modules(&job->kallsyms);
+    job->checked_ns = monotonic_ns();
+    job->uevents_after = count_uevents();
     vec_for_each(module, &job->kallsyms.modules)
         wanted |= module->wanted = !is_listed(module, job->known.items, job->known.count);
     _cleanup_close_ int fd = wanted ? open("/proc/kallsyms", O_RDONLY | O_CLOEXEC) : -1;
@@ -119,7 +121,20 @@ static void adopt_core(struct locator *locator, struct kernel_job *job)
         add_loose(locator, &kernel->old_loose, symbol->name, symbol->start, symbol->size, 0);
 }
 
-static void adopt_modules(struct locator *locator, struct kernel_job *job)
+/* Each load and unload is one uevent. If there were more, a module may have come and gone unseen.
+ */
+static bool changes_are_all_known(const struct kernel *kernel, const struct kernel_job *job)
+{
+    const struct kallsyms *now = &job->kallsyms;
+    int64_t changes = 0;
+    vec_for_each(module, &now->modules)
+        changes += module->wanted && !now->core_wanted;
+    vec_for_each(module, &kernel->known)
+        changes += !is_listed(module, now->modules.items, now->modules.count);
+    return job->uevents_after - kernel->checked_uevents <= changes;
+}
+
+static void adopt_modules(struct locator *locator, struct kernel_job *job, bool all_known)
 {
     struct kernel *kernel = locator->kernel;
     vec_for_each(module, &job->kallsyms.modules) {
@@ -139,19 +154,21 @@ static void adopt_modules(struct locator *locator, struct kernel_job *job)
                                   .kernel = true};
         struct binary *binary = binary_of_table(locator, TAKE_PTR(module->table), true);
         add_image(locator, &kernel->modules, image_create(locator, &info, binary, NULL),
-                  module->base, end, contested ? job->checked_ns : kernel->checked_ns);
+                  module->base, end,
+                  contested || !all_known ? job->checked_ns : kernel->checked_ns);
     }
 }
 
-static void drop_unloaded_modules(struct locator *locator, const struct kernel_job *job)
+static void drop_unloaded_modules(struct locator *locator, const struct kernel_job *job,
+                                  bool all_known)
 {
     struct kernel *kernel = locator->kernel;
     vec_for_each(module, &kernel->known) {
         const struct mapping *old = space_find(kernel->modules, module->base, UINT64_MAX);
         if (old && old->since_ns < job->checked_ns && old->base == module->base &&
             !is_listed(module, job->kallsyms.modules.items, job->kallsyms.modules.count))
-            space_remove(&kernel->modules, old->start, old->end, job->checked_ns,
-                         locator->horizon_ns);
+            space_remove(&kernel->modules, old->start, old->end,
+                         all_known ? job->checked_ns : kernel->checked_ns, locator->horizon_ns);
     }
     kernel->known.count = 0;
     vec_for_each(module, &job->kallsyms.modules)
@@ -164,8 +181,9 @@ static void finish(struct job *base, struct locator *locator)
     struct kernel *kernel = locator->kernel;
     if (job->kallsyms.core_wanted)
         adopt_core(locator, job);
-    adopt_modules(locator, job);
-    drop_unloaded_modules(locator, job);
+    bool all_known = changes_are_all_known(kernel, job);
+    adopt_modules(locator, job, all_known);
+    drop_unloaded_modules(locator, job, all_known);
     kernel->asked_ns = 0;
     kernel->checked_ns = job->checked_ns;
     kernel->checked_uevents = job->uevents;
@@ -185,6 +203,8 @@ static void ask(struct locator *locator)
     if (kernel->asked_ns)
         return;
     kernel->asked_ns = monotonic_ns();
+    if (!kernel->checked_ns)
+        kernel->checked_uevents = count_uevents();
     struct kernel_job *job = xmalloc(sizeof(*job));
     *job = (struct kernel_job){.job = {run, finish, destroy},
                                .kallsyms.core_wanted = !kernel->checked_ns};

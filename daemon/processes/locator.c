@@ -6,7 +6,9 @@
 #include "daemon/processes/state.h"
 
 enum {
-    DEFAULT_SYMBOL_MEMORY = 64 << 20,
+    SYMBOL_BYTES = 16 << 20,
+    SYMBOL_BYTES_PER_CPU = 512 << 10,
+    IMPORT_SYMBOL_BYTES = 64 << 20,
     HELD_BYTES = 6 << 20,
     HELD_BYTES_PER_CPU = 512 << 10,
     FLUSH_STEP_MS = 100,
@@ -64,7 +66,9 @@ void locator_destroy(struct locator *locator)
 
 void locator_reconfigure(struct locator *locator, const struct locator_options *options)
 {
-    locator->images.table_limit = options->symbol_memory ?: DEFAULT_SYMBOL_MEMORY;
+    size_t usual = locator->live ? SYMBOL_BYTES + (size_t)get_nprocs() * SYMBOL_BYTES_PER_CPU
+                                 : IMPORT_SYMBOL_BYTES;
+    locator->images.table_limit = options->symbol_memory ?: usual;
     locator->caches_binaries = locator->live && options->binary_cache && options->binary_cache_size;
     workers_configure(locator->workers, options);
     recorded_configure(locator->recorded, options);

@@ -231,6 +231,20 @@ void mapping_describe(struct locator *locator, struct mapping *mapping,
         mapping->base = mapping->start;
 }
 
+/*
+ * Newer kernels report the first piece of the heap as anonymous, because they move the break after
+ * mapping it. It begins at a random distance of up to 1 GiB after the program, far from the rest.
+ */
+static void recognise_heap(struct process *process, struct mapping *mapping)
+{
+    const uint64_t reach = UINT64_C(3) << 29;
+    if (process->awaits_heap && mapping->kind == MAPPING_ANONYMOUS &&
+        mapping->start - process->program_start < reach)
+        mapping->kind = MAPPING_HEAP;
+    if (mapping->kind == MAPPING_HEAP)
+        process->awaits_heap = false;
+}
+
 void process_add_mapping(struct locator *locator, const struct mapping_event *event)
 {
     struct process *process = latest_or_new(locator, event->pid);
@@ -241,12 +255,18 @@ void process_add_mapping(struct locator *locator, const struct mapping_event *ev
                               .seen_ns = event->time_ns};
     mapping_describe(locator, &mapping, event);
     if (!event->executable) {
+        recognise_heap(process, &mapping);
         space_add(&process->data, &mapping, locator->horizon_ns);
         return;
     }
 
-    if (process->from_exec && !process->program)
+    if (process->from_exec && !process->program) {
         REFER(process->program, mapping.file);
+        process->program_start = mapping.start;
+    }
+    /* A static PIE lies among the other mappings, and its heap does not follow it. */
+    if (process->program && mapping.file && mapping.file->kind == IMAGE_VDSO)
+        process->awaits_heap = process->program_start + (UINT64_C(1) << 32) < mapping.start;
     const struct mapping *old = space_find(process->code, mapping.start, UINT64_MAX);
     if (!old && process->old_code)
         old = space_find(process->old_code->space, mapping.start, UINT64_MAX);

@@ -32,6 +32,8 @@ struct process {
     struct snapshot *old_code; /* NULL if events tell everything */
     struct snapshot *old_data;
     struct file *program;
+    uint64_t program_start;
+    bool awaits_heap; /* it is loaded, and has not called brk() yet */
     struct jit *jit;
 
     bool from_exec;

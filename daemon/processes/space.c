@@ -55,6 +55,7 @@ static struct space *own(struct space **held)
             vec_push(&space->current, copy_of(mapping));
         vec_for_each(past, &shared->past)
             vec_push(&space->past, (struct past_mapping){copy_of(&past->mapping), past->until_ns});
+        space->changed_ns = shared->changed_ns;
         shared->users--;
     }
     return *held = space;
@@ -81,9 +82,12 @@ struct mapping *space_find(const struct space *space, uint64_t address, uint64_t
         if (mapping->start <= address && mapping->since_ns <= time_ns)
             return mapping;
     }
-    for (size_t i = space->past.count; i-- && space->past.items[i].until_ns > time_ns;) {
+    if (time_ns >= space->changed_ns)
+        return NULL;
+    for (size_t i = space->past.count; i--;) {
         struct mapping *mapping = &space->past.items[i].mapping;
-        if (mapping->start <= address && address < mapping->end && mapping->since_ns <= time_ns)
+        if (mapping->start <= address && address < mapping->end && mapping->since_ns <= time_ns &&
+            time_ns < space->past.items[i].until_ns)
             return mapping;
     }
     return NULL;
@@ -123,6 +127,9 @@ static void replace(struct space *space, uint64_t start, uint64_t end, uint64_t 
     }
     for (size_t i = first; i < last; i++)
         vec_push(&space->past, (struct past_mapping){space->current.items[i], time_ns});
+
+    if (first < last && time_ns > space->changed_ns)
+        space->changed_ns = time_ns;
 
     vec_reserve(&space->current, space->current.count + count + 1);
     struct mapping *items = space->current.items;

@@ -43,6 +43,7 @@ struct space {
     uint32_t users;
     VEC(struct mapping) current; /* sorted */
     VEC(struct past_mapping) past;
+    uint64_t changed_ns; /* the latest `until_ns` */
 };
 
 struct space *space_share(struct space *space);

@@ -222,7 +222,7 @@ def test_symbolize_beside_the_daemon(db, tmp_path):
     shutil.copy(program, tmp_path / "full")
     run("strip", program)
     config = tmp_path / "stallscope.conf"
-    config.write_text("")
+    config.write_text("[history]\nwindow = 1s\n")
 
     def stored(name):
         try:

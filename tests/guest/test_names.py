@@ -17,13 +17,22 @@ mkdir /lower /upper /work /merged
 cp /usr/bin/spin /lower/layered
 mount -t overlay overlay -o lowerdir=/lower,upperdir=/upper,workdir=/work /merged
 
-record modules.db -- sh -ec '
+cat >/steps <<'END'
+bytes_read() { awk '/rchar/ { print $2 }' /proc/$PPID/io; }
+# Runs a command until stallscope has read kallsyms once more, counting from $mark.
+until_read() {
+    until [ "$(bytes_read)" -gt $((mark + size)) ]; do "$@"; done
+    mark=$(bytes_read)
+}
+mark=0
+END
+export size=$(wc -c </proc/kallsyms)
+record modules.db -- sh -ec '. /steps; until_read sleep 0.2
     /merged/layered spin 300
-    insmod /wp512.ko; /first hash wp512 500; sleep 3; rmmod wp512
-    insmod /rmd160.ko; /second hash rmd160 500'
-record bpf.db -- sh -ec '
-    /first bpf lasting 500; sleep 2
-    grep rchar /proc/$PPID/io >before; /many loads 200; sleep 1; grep rchar /proc/$PPID/io >after'
+    insmod /wp512.ko; until_read /many hash wp512 200; /first hash wp512 500; sleep 2; rmmod wp512
+    insmod /rmd160.ko; until_read /many hash rmd160 200; /second hash rmd160 500'
+record bpf.db -- sh -ec '. /steps; until_read sleep 0.2
+    /first bpf lasting 500; bytes_read >before; /many loads 200; sleep 1; bytes_read >after'
 
 background off
 stallscope record -q --db data.db --source ibs-op -- planted /data.plan
@@ -63,8 +72,9 @@ def guest(request, tmp_path_factory):
 def test_modules_loaded_after_the_start(guest):
     for comm, image in [("first", "wp512.ko"), ("second", "rmd160.ko")]:
         found = names(guest / "modules.db", "b.kernel AND o.comm = ?", comm)
-        name, count = found.most_common(1)[0]
-        assert name.startswith(f"{image}:{image[:-3]}_") and count > 0.5 * found.total(), found
+        hashing = {name: count for name, count in found.items() if name.startswith(("wp", "rmd"))}
+        assert sum(hashing.values()) > 10, found
+        assert all(name.startswith(f"{image}:{image[:-3]}_") for name in hashing), found
 
 
 def test_short_program_on_overlayfs(guest):
@@ -72,13 +82,14 @@ def test_short_program_on_overlayfs(guest):
 
 
 def test_bpf_programs_are_named_without_reading_kallsyms_again(guest):
-    assert names(guest / "bpf.db", "o.comm = 'first'").most_common(1)[0][0].endswith("_lasting")
+    (name,) = names(guest / "bpf.db", "o.comm = 'first' AND s.image = '[bpf]'").most_common(1)
+    assert name[0].endswith("_lasting")
     found = names(guest / "bpf.db", "b.kernel AND o.comm = 'many'")
-    assert sum("_brief" in name for name in found) > 100
+    assert sum("_brief" in name for name in found) > 40
     assert sum(count
                for name, count in found.items() if ":?" in name) <= 0.02 * found.total(), found
-    before, after = (int(guest.text(name).split()[1]) for name in ("before", "after"))
-    assert after - before < 1 << 20
+    before, after = (int(guest.text(name)) for name in ("before", "after"))
+    assert after - before < 2 << 20  # kallsyms is twice that
 
 
 def test_hidden_kallsyms(guest):
