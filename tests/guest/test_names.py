@@ -19,20 +19,17 @@ mount -t overlay overlay -o lowerdir=/lower,upperdir=/upper,workdir=/work /merge
 
 cat >/steps <<'END'
 bytes_read() { awk '/rchar/ { print $2 }' /proc/$PPID/io; }
-# Runs a command until stallscope has read kallsyms once more, counting from $mark.
-until_read() {
-    until [ "$(bytes_read)" -gt $((mark + size)) ]; do "$@"; done
-    mark=$(bytes_read)
+# Waits for the next drain, and for the reading that it starts.
+settle() {
+    sleep 1.5
+    while grep -q '(symbols) [RD]' /proc/$PPID/task/*/stat; do sleep 0.3; done
 }
-mark=0
 END
-export size=$(wc -c </proc/kallsyms)
-record modules.db -- sh -ec '. /steps; until_read sleep 0.2
-    /merged/layered spin 300
-    insmod /wp512.ko; until_read /many hash wp512 200; /first hash wp512 500; sleep 2; rmmod wp512
-    insmod /rmd160.ko; until_read /many hash rmd160 200; /second hash rmd160 500'
-record bpf.db -- sh -ec '. /steps; until_read sleep 0.2
-    /first bpf lasting 500; bytes_read >before; /many loads 200; sleep 1; bytes_read >after'
+record modules.db -- sh -ec '. /steps; /merged/layered spin 300; settle
+    insmod /wp512.ko; /many hash wp512 200; settle; /first hash wp512 400; settle; rmmod wp512
+    insmod /rmd160.ko; /many hash rmd160 200; settle; /second hash rmd160 400'
+record bpf.db -- sh -ec '. /steps; /first bpf lasting 400; settle
+    bytes_read >before; /many loads 200; settle; bytes_read >after'
 
 background off
 stallscope record -q --db data.db --source ibs-op -- planted /data.plan
