@@ -8,7 +8,7 @@ from tests.bench.processes import PROGRAMS, running
 from tests.support import ROOT
 
 CPUS = len(os.sched_getaffinity(0))
-REBUILD = 'while env -u MAKEFLAGS make -s -B -C "$0" -j"$1" BUILD="$2" all; do :; done'
+REBUILD = 'while env -u MAKEFLAGS make -s -B -C "$0" -j"$1" BUILD="$2" CC=gcc all; do :; done'
 
 
 def server() -> contextlib.AbstractContextManager[object]:
