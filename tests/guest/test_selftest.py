@@ -15,6 +15,8 @@ FROM_DRAM = Op(at=0, data=0, load=True, dc_miss=True, l2_miss=True, source=3, la
 MISPREDICTED = Op(at=0, data=0, branch=True, taken=True, mispredicted=True)
 
 SCRIPT = """
+cache_kallsyms
+background off
 echo 0 >/proc/sys/kernel/randomize_va_space
 dd if=/right of=/proc/pmu_model/code bs=4096
 status=0; stallscope selftest -d 400ms --format json >right.json || status=$?
@@ -31,15 +33,18 @@ def code(name, mispredicted=False, **registers):
                if line.endswith(f" workload_{name}"))
     offset, size = (int(word, 16) for word in line.split()[:2])
     start = LOAD_ADDRESS + offset
-    return Code(start, start + size, stack=[Branch(start + 8, start, mispredicted)] * 4, **registers)
+    stack = [Branch(start + 8, start, mispredicted)] * 4
+    return Code(start, start + size, stack=stack, **registers)
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    right = by_address(code("code_footprint", fetch=CACHE_MISS), code("pointer_chase", op=FROM_DRAM),
-                       code("random_branch", True, op=MISPREDICTED), code("plain_loop"))
-    wrong = by_address(code("code_footprint", fetch=TLB_MISS), code("pointer_chase", op=MISPREDICTED),
-                       code("random_branch", op=FROM_DRAM), code("plain_loop", True))
+    right = by_address(
+        code("code_footprint", fetch=CACHE_MISS), code("pointer_chase", op=FROM_DRAM),
+        code("random_branch", True, op=MISPREDICTED), code("plain_loop"))
+    wrong = by_address(
+        code("code_footprint", fetch=TLB_MISS), code("pointer_chase", op=MISPREDICTED),
+        code("random_branch", op=FROM_DRAM), code("plain_loop", True))
     return boot(tmp_path_factory.mktemp("guest"), programs=[STALLSCOPE], script=SCRIPT,
                 files={"/right": right, "/wrong": wrong})
 

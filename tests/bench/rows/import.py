@@ -1,5 +1,4 @@
 """From a perf.data with stacks to a report."""
-import functools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from tests.bench.results import MIB, Result, Target, interleave, scaling
 from tests.support import STALLSCOPE, scalar
 
 HERTZ = 10_000
+FLAT_PERF = "perf report without call graphs"
 
 
 def record(bench: Bench, name: str, samples: float) -> Path:
@@ -34,12 +34,12 @@ def samples_in(data: Path) -> int:
 def run(bench: Bench) -> Iterator[Result]:
     full = record(bench, "whole", bench.settings.samples)
     tenth = record(bench, "part", bench.settings.samples / 10)
-    perf_report = functools.partial(measure, *profilers.PERF_REPORT, "-i", full)
+    perf_report = (*profilers.PERF_REPORT, "-i", full)
     costs = interleave(bench.settings.repeats, {
         "ours": lambda: import_and_report(full),
         "tenth": lambda: import_and_report(tenth),
-        "perf report": perf_report,
-        "perf report without call graphs": lambda: perf_report(*profilers.WITHOUT_GRAPHS),
+        "perf report": lambda: measure(*perf_report),
+        FLAT_PERF: lambda: measure(*perf_report, *profilers.WITHOUT_GRAPHS),
     })
     wall = {name: [cost.wall for cost in runs] for name, runs in costs.items()}
     cpu = {name: [cost.cpu for cost in runs] for name, runs in costs.items()}
@@ -49,7 +49,7 @@ def run(bench: Bench) -> Iterator[Result]:
     for what, unit, values, target in (("time", "s", wall, Target(1 / 5, of_peer=True)),
                                        ("CPU", "s", cpu, None),
                                        ("memory", "MiB", peak, Target(1 / 4, of_peer=True))):
-        for peer in "perf report", "perf report without call graphs":
+        for peer in "perf report", FLAT_PERF:
             yield Result(f"{title}: {what}", unit, values["ours"],
                          target if peer == "perf report" else None, peer, values[peer])
     work_ratio = samples_in(full) / samples_in(tenth)
