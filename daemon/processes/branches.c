@@ -23,8 +23,8 @@ enum {
     MAX_PLAUSIBLE_RUN = 4096, /* bytes without a taken branch */
 };
 
-/* A new program soon pushes out the old one's branches; so does the next task switch. */
-#define FRESH_NS NS_PER_SECOND
+/* Once a new program runs, it soon pushes out the old one's branches. Loading it can be slow. */
+#define FRESH_NS (30 * NS_PER_SECOND)
 #define FRESH_AFTER_USER_SAMPLE_NS NS_PER_MS
 
 static struct spot locate_end(struct lookup *lookup, uint64_t address)

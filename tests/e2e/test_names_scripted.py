@@ -122,7 +122,7 @@ def test_no_edge_from_before_an_exec(db, programs, same_address):
     new = [(app["first"] + 30, app["first"] + 90), (app["first"] + 9, app["first"] + 20)]
     stale = [(before["third"] + 9, before["third"] + 50),
              (before["third"] + 2, before["third"] + 4)]
-    locate(db, "exec 7 old", before.mmap(7), "exec 7 app", app.mmap(7),
+    locate(db, "exec 7 old", before.mmap(7), "exec 7 app", app.mmap(7), f"at {3 * 10**9}",
            f"sample 7 {app['first'] + 95} {branches(*new, *stale)}")
     assert pairs(db, "edge_sums") == offsets(app, *new) and dropped(db) == {"before_exec": 2}
 
