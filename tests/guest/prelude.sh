@@ -5,6 +5,7 @@
 tally() {
     cat /proc/pmu_model/raised >"/out/rig/raised.$1"
     echo >/proc/pmu_model/raised
+    echo "<3>rig: reached tally $1" >/dev/kmsg
 }
 
 # background on|off: whether code that is not planted gets samples.

@@ -14,7 +14,8 @@
 
 #include "model.h"
 
-/* The shortest gap lets the guest make progress, whatever period is asked for. */
+/* Whatever period is asked for, other code must get on: it runs three times as long as a tick. */
+#define GAP_PER_TICK 3
 #define SHORTEST_GAP_NS (200 * NSEC_PER_USEC)
 #define LONGEST_GAP_NS NSEC_PER_MSEC
 #define IDLE_GAP_NS (10 * NSEC_PER_MSEC)
@@ -55,10 +56,13 @@ static u64 next_tick(const struct moment *moment)
 {
     u64 now = ktime_get_ns();
     u64 due = min(ibs_next_due(moment), counters_next_due(moment));
+    u64 shortest = SHORTEST_GAP_NS;
 
     if (is_idle_task(current))
         return now + IDLE_GAP_NS;
-    return clamp_t(u64, due, now + SHORTEST_GAP_NS, now + LONGEST_GAP_NS);
+    if (!moment->origin)
+        shortest = clamp_t(u64, GAP_PER_TICK * (now - moment->now), shortest, 2 * LONGEST_GAP_NS);
+    return max(now + shortest, min_t(u64, due, now + LONGEST_GAP_NS));
 }
 
 static enum hrtimer_restart tick(struct hrtimer *timer)
