@@ -14,17 +14,19 @@ TLB_MISS = Fetch(90, at=0, l1_tlb_miss=True, l2_tlb_miss=True)
 FROM_DRAM = Op(at=0, data=0, load=True, dc_miss=True, l2_miss=True, source=3, latency=300)
 MISPREDICTED = Op(at=0, data=0, branch=True, taken=True, mispredicted=True)
 
+# Not `time`: on a busy host the guest's CPU clock runs on while the guest is stopped.
 SCRIPT = """
 cache_kallsyms
 background off
 echo 0 >/proc/sys/kernel/randomize_va_space
-dd if=/right of=/proc/pmu_model/code bs=4096
-status=0; stallscope selftest -d 400ms --format json >right.json || status=$?
-echo $status >right.status
-dd if=/wrong of=/proc/pmu_model/code bs=4096
-status=0; stallscope selftest -d 400ms --format json --source ibs-fetch,ibs-op,lbr >wrong.json ||
-    status=$?
-echo $status >wrong.status
+selftest() {
+    dd if=/$1 of=/proc/pmu_model/code bs=4096
+    status=0
+    stallscope selftest -d 600ms --format json --source $2 >$1.json || status=$?
+    echo $status >$1.status
+}
+selftest right ibs-fetch,ibs-op,lbr,counters
+selftest wrong ibs-fetch,ibs-op,lbr
 """
 
 
@@ -57,8 +59,7 @@ def outcomes(guest, name, result):
 def test_the_right_causes_pass(guest):
     assert outcomes(guest, "right", "failed") == outcomes(guest, "right", "not tested") == {}
     assert int(guest.text("right.status")) == 0
-    passed = outcomes(guest, "right", "passed")
-    assert {key: cause for key, cause in passed.items() if key[0] != "time"} == {
+    assert outcomes(guest, "right", "passed") == {
         ("ibs-fetch", "code-footprint"): "instruction cache", ("ibs-fetch", "plain-loop"): "none",
         ("ibs-op", "pointer-chase"): "DRAM", ("ibs-op", "random-branch"): "mispredicts",
         ("ibs-op", "plain-loop"): "none", ("lbr", "random-branch"): "mispredicts",
@@ -67,7 +68,7 @@ def test_the_right_causes_pass(guest):
 
 def test_each_sampling_source_gets_an_overhead(guest):
     assert {source for source, _ in outcomes(guest, "right", "measured")} == {
-        "time", "ibs-fetch", "ibs-op", "lbr", "all"}
+        "ibs-fetch", "ibs-op", "lbr"}
 
 
 def test_the_wrong_causes_fail_and_are_named(guest):
