@@ -3,15 +3,15 @@
 
 #include "lib/util/random.h"
 
+/* clang-format off */
 #define TEN(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7) X(n##8) X(n##9)
-#define HUNDRED(X, n)                                                                          \
-    TEN(X, n##0)                                                                               \
-    TEN(X, n##1) TEN(X, n##2) TEN(X, n##3) TEN(X, n##4) TEN(X, n##5) TEN(X, n##6) TEN(X, n##7) \
-        TEN(X, n##8) TEN(X, n##9)
-#define EVERY_FUNCTION(X)                                                                     \
-    HUNDRED(X, 10)                                                                            \
-    HUNDRED(X, 11) HUNDRED(X, 12) HUNDRED(X, 13) HUNDRED(X, 14) HUNDRED(X, 15) HUNDRED(X, 16) \
-        HUNDRED(X, 17) HUNDRED(X, 18) HUNDRED(X, 19)
+#define HUNDRED(X, n) \
+    TEN(X, n##0) TEN(X, n##1) TEN(X, n##2) TEN(X, n##3) TEN(X, n##4) \
+    TEN(X, n##5) TEN(X, n##6) TEN(X, n##7) TEN(X, n##8) TEN(X, n##9)
+#define EVERY_FUNCTION(X) \
+    HUNDRED(X, 10) HUNDRED(X, 11) HUNDRED(X, 12) HUNDRED(X, 13) HUNDRED(X, 14) \
+    HUNDRED(X, 15) HUNDRED(X, 16) HUNDRED(X, 17) HUNDRED(X, 18) HUNDRED(X, 19)
+/* clang-format on */
 
 enum {
     COUNT = 1000,
