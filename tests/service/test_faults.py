@@ -41,7 +41,9 @@ def test_kill_loses_only_the_open_window(tmp_path, busy):
     moments = random.Random(5)
     for number in range(1, 5):
         with daemon(tmp_path, "-F", 499) as service:
+            started = service.last_window()
             service.wait_windows(2)
+            wait_for(lambda: service.samples_after(started))
             time.sleep(moments.uniform(0, 0.3))
             committed = finest(service.db)
             killed_ms = time.time() * 1000

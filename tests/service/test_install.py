@@ -58,7 +58,7 @@ def test_sysusers_makes_the_user_and_group(prefix, tmp_path):
 def test_every_command_has_a_man_page_with_all_its_flags(prefix):
     def render(page):
         result = run("man", "--warnings", "-l", prefix / "share/man" / page,
-                     env=dict(os.environ, MANWIDTH="100", LC_ALL="C.UTF-8"))
+                     env=dict(os.environ, MANWIDTH="500", LC_ALL="C.UTF-8"))
         assert result.stderr == ""
         return result.stdout
 
@@ -66,9 +66,9 @@ def test_every_command_has_a_man_page_with_all_its_flags(prefix):
     for command in commands():
         assert f"stallscope-{command}(1)" in overview
         page = render(f"man1/stallscope-{command}.1")
-        assert set(stallscope(command, "--help").stdout.split()) - set(page.split()) <= {
-            word for line in stallscope(command, "--help").stdout.splitlines()
-            if line.endswith(":") or line.startswith("Usage:") for word in line.split()}
+        body = [line for line in stallscope(command, "--help").stdout.splitlines()[1:]
+                if not line.endswith(":")]
+        assert set(" ".join(body).split()) - set(page.split()) == set()
     assert "#retention = 30d" in render("man5/stallscope.conf.5")
 
 
