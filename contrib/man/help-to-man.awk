@@ -10,7 +10,7 @@ function escaped(text) {
 
 function verbatim(wanted) {
     if (wanted != in_verbatim)
-        print wanted ? ".EX" : ".EE"
+        print wanted ? ".EX" : ".EE\n.nh" # .EE turns hyphenation back on
     in_verbatim = wanted
 }
 

@@ -58,7 +58,7 @@ def test_sysusers_makes_the_user_and_group(prefix, tmp_path):
 def test_every_command_has_a_man_page_with_all_its_flags(prefix):
     def render(page):
         result = run("man", "--warnings", "-l", prefix / "share/man" / page,
-                     env=dict(os.environ, MANWIDTH="500", LC_ALL="C.UTF-8"))
+                     env=dict(os.environ, MANWIDTH="100", LC_ALL="C.UTF-8"))
         assert result.stderr == ""
         return result.stdout
 
