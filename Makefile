@@ -11,7 +11,8 @@ WARNINGS = -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wno-format-nonliteral -Wno
 PACKAGE_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES)))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) $(PACKAGE_FLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -fno-omit-frame-pointer -pthread $(CPPFLAGS) $(CFLAGS)
-LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm
+# --as-needed leaves out those that lib/util/library.h loads on first use.
+LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(LIBS)
 
 MULTIARCH := $(shell $(CC) -print-multiarch)

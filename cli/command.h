@@ -11,10 +11,11 @@ struct command {
 };
 
 /* In the order of the help text. Each is defined in cli/commands/NAME.c as command_NAME. */
-#define FOR_EACH_COMMAND(X)                                                                      \
-    X(record)                                                                                    \
-    X(daemon) X(pause) X(resume) X(status) X(report) X(top) X(annotate) X(diff) X(sql) X(import) \
-        X(symbolize) X(export) X(merge) X(push) X(events) X(doctor) X(selftest)
+/* clang-format off */
+#define FOR_EACH_COMMAND(X) \
+    X(record) X(daemon) X(pause) X(resume) X(status) X(report) X(top) X(annotate) X(diff) \
+    X(sql) X(import) X(symbolize) X(export) X(merge) X(push) X(events) X(doctor) X(selftest)
+/* clang-format on */
 
-#define DECLARE_COMMAND(name) extern const struct command command_##name __attribute__((weak));
+#define DECLARE_COMMAND(name) extern const struct command command_##name;
 FOR_EACH_COMMAND(DECLARE_COMMAND)

@@ -23,8 +23,7 @@ static void print_help(FILE *out)
           "instruction fetch, for memory, or for a mispredicted branch.\n\nCommands:\n",
           out);
     for (size_t i = 0; i < ARRAY_SIZE(COMMANDS); i++)
-        if (COMMANDS[i])
-            fprintf(out, "  %-10s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+        fprintf(out, "  %-10s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
     fputs("\nExamples:\n"
           "  sudo stallscope record -d 30s\n"
           "  stallscope report why\n"
@@ -36,8 +35,6 @@ static int run_command(int argc, char **argv)
 {
     const char *nearest = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(COMMANDS); i++) {
-        if (!COMMANDS[i])
-            continue;
         if (text_equal(argv[0], COMMANDS[i]->name))
             return COMMANDS[i]->run(argc, argv);
         if (!nearest && text_distance(argv[0], COMMANDS[i]->name) <= 2)

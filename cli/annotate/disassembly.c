@@ -6,6 +6,7 @@
 
 #include "lib/util/cleanup.h"
 #include "lib/util/error.h"
+#include "lib/util/library.h"
 #include "lib/util/text.h"
 
 enum {
@@ -15,28 +16,38 @@ enum {
     X86_VEX2_PREFIX = 0xc5,
 };
 
+#define TEXT_OF(number) #number
+#define SONAME(major) "libcapstone.so." TEXT_OF(major)
+/* clang-format off */
+#define FUNCTIONS(X) X(cs_close) X(cs_disasm_iter) X(cs_free) X(cs_insn_group) X(cs_malloc) \
+    X(cs_open) X(cs_option) X(cs_strerror)
+/* clang-format on */
+DEFINE_LIBRARY(capstone, SONAME(CS_API_MAJOR), FUNCTIONS)
+
 static int open_capstone(int machine, bool intel_syntax, csh *handle)
 {
     if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
         return fail(ENOTSUP, "only x86 and arm64 code can be disassembled, not ELF machine %d",
                     machine);
-    cs_err error = machine == EM_AARCH64
-                       ? cs_open(CS_ARCH_ARM64, CS_MODE_ARM, handle)
-                       : cs_open(CS_ARCH_X86, machine == EM_386 ? CS_MODE_32 : CS_MODE_64, handle);
+    TRY(capstone_load());
+    cs_err error =
+        machine == EM_AARCH64
+            ? capstone.cs_open(CS_ARCH_ARM64, CS_MODE_ARM, handle)
+            : capstone.cs_open(CS_ARCH_X86, machine == EM_386 ? CS_MODE_32 : CS_MODE_64, handle);
     if (error != CS_ERR_OK)
-        return fail(ENOTSUP, "cannot start Capstone: %s", cs_strerror(error));
-    cs_option(*handle, CS_OPT_DETAIL, CS_OPT_ON);
+        return fail(ENOTSUP, "cannot start Capstone: %s", capstone.cs_strerror(error));
+    capstone.cs_option(*handle, CS_OPT_DETAIL, CS_OPT_ON);
     if (machine != EM_AARCH64 && !intel_syntax)
-        cs_option(*handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+        capstone.cs_option(*handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
     return 0;
 }
 
 /* A direct target is the last operand on both architectures. */
 static uint64_t branch_target(csh handle, int machine, const cs_insn *decoded)
 {
-    if (!cs_insn_group(handle, decoded, CS_GRP_JUMP) &&
-        !cs_insn_group(handle, decoded, CS_GRP_CALL) &&
-        !cs_insn_group(handle, decoded, CS_GRP_BRANCH_RELATIVE))
+    if (!capstone.cs_insn_group(handle, decoded, CS_GRP_JUMP) &&
+        !capstone.cs_insn_group(handle, decoded, CS_GRP_CALL) &&
+        !capstone.cs_insn_group(handle, decoded, CS_GRP_BRANCH_RELATIVE))
         return 0;
     if (machine == EM_AARCH64) {
         const cs_arm64 *arm = &decoded->detail->arm64;
@@ -110,20 +121,20 @@ int disassemble(const struct machine_code *code, bool intel_syntax, instruction_
 {
     csh handle = 0;
     TRY(open_capstone(code->machine, intel_syntax, &handle));
-    cs_insn *decoded = cs_malloc(handle);
+    cs_insn *decoded = capstone.cs_malloc(handle);
     for (size_t done = 0; done < code->size;) {
         const uint8_t *bytes = code->bytes + done;
         size_t left = code->size - done;
         uint64_t address = code->address + done;
-        if (cs_disasm_iter(handle, &bytes, &left, &address, decoded))
+        if (capstone.cs_disasm_iter(handle, &bytes, &left, &address, decoded))
             vec_push(instructions, describe(handle, code->machine, decoded));
         else
             vec_push(instructions, undecoded(code->machine, code->bytes + done, code->size - done,
                                              code->address + done));
         done += instructions->items[instructions->count - 1].size;
     }
-    cs_free(decoded, 1);
-    cs_close(&handle);
+    capstone.cs_free(decoded, 1);
+    capstone.cs_close(&handle);
     return 0;
 }
 

@@ -3,20 +3,32 @@
 #include <ctype.h>
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "lib/util/library.h"
+
+/* clang-format off */
+#define FUNCTIONS(X) X(pfm_get_event_attr_info) X(pfm_get_event_info) X(pfm_get_event_next) \
+    X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) X(pfm_initialize)
+/* clang-format on */
+DEFINE_LIBRARY(pfm, "libpfm.so.4", FUNCTIONS)
+
+static bool is_ready(void)
+{
+    return pfm_load() == 0 && pfm.pfm_initialize() == PFM_SUCCESS;
+}
+
 static bool core_pmu_info(pfm_pmu_t pmu, pfm_pmu_info_t *info)
 {
     *info = (pfm_pmu_info_t){.size = sizeof(*info)};
-    return pfm_initialize() == PFM_SUCCESS && pfm_get_pmu_info(pmu, info) == PFM_SUCCESS &&
-           info->is_present && info->type == PFM_PMU_TYPE_CORE;
+    return is_ready() && pfm.pfm_get_pmu_info(pmu, info) == PFM_SUCCESS && info->is_present &&
+           info->type == PFM_PMU_TYPE_CORE;
 }
 
 bool libpfm_encode(const char *name, struct perf_event_attr *attr)
 {
     struct perf_event_attr encoded = {0};
     pfm_perf_encode_arg_t request = {.attr = &encoded, .size = sizeof(request)};
-    if (pfm_initialize() != PFM_SUCCESS ||
-        pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request) !=
-            PFM_SUCCESS)
+    if (!is_ready() || pfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
+                                                     &request) != PFM_SUCCESS)
         return false;
     attr->type = encoded.type;
     attr->config = encoded.config;
@@ -38,12 +50,12 @@ static void add_name(event_name_list *names, const pfm_pmu_info_t *pmu, char *na
 static void list_event(event_name_list *names, const pfm_pmu_info_t *pmu, int index)
 {
     pfm_event_info_t event = {.size = sizeof(event)};
-    if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
+    if (pfm.pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
         return;
     size_t before = names->count;
     for (int i = 0; i < event.nattrs; i++) {
         pfm_event_attr_info_t mask = {.size = sizeof(mask)};
-        if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+        if (pfm.pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
             mask.type == PFM_ATTR_UMASK)
             add_name(names, pmu, xasprintf("%s.%s", event.name, mask.name), mask.desc);
     }
@@ -56,7 +68,7 @@ void libpfm_list(event_name_list *names)
     pfm_pmu_info_t info;
     for (pfm_pmu_t pmu = PFM_PMU_NONE; pmu < PFM_PMU_MAX; pmu++)
         if (core_pmu_info(pmu, &info))
-            for (int index = info.first_event; index >= 0; index = pfm_get_event_next(index))
+            for (int index = info.first_event; index >= 0; index = pfm.pfm_get_event_next(index))
                 list_event(names, &info, index);
 }
 

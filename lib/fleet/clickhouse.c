@@ -1,5 +1,7 @@
 #include "lib/fleet/clickhouse.h"
 
+/* Its checks are macros with the names of its functions. */
+#define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <sys/stat.h>
 
@@ -7,6 +9,7 @@
 #include "lib/query/compose.h"
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
+#include "lib/util/library.h"
 #include "lib/util/text.h"
 #include "lib/version.h"
 
@@ -21,6 +24,15 @@ enum {
  */
 static const char SETTINGS[] = "wait_end_of_query=1&insert_distributed_sync=1"
                                "&enable_http_compression=1&max_query_size=16000000";
+
+#undef curl_easy_setopt
+#undef curl_easy_getinfo
+/* clang-format off */
+#define FUNCTIONS(X) X(curl_easy_cleanup) X(curl_easy_escape) X(curl_easy_getinfo) \
+    X(curl_easy_init) X(curl_easy_perform) X(curl_easy_setopt) X(curl_easy_strerror) \
+    X(curl_free) X(curl_slist_append) X(curl_slist_free_all)
+/* clang-format on */
+DEFINE_LIBRARY(libcurl, "libcurl.so.4", FUNCTIONS)
 
 struct clickhouse {
     CURL *curl;
@@ -56,6 +68,7 @@ static int check_url(const char *url)
 int clickhouse_create(const struct clickhouse_options *options, struct clickhouse **out)
 {
     TRY(check_url(options->url));
+    TRY(libcurl_load());
     _cleanup_(clickhouse_destroy) struct clickhouse *server = xcalloc(1, sizeof(*server));
     server->url = xstrdup(options->url);
     server->database = options->database ? options->database : "stallscope";
@@ -64,22 +77,23 @@ int clickhouse_create(const struct clickhouse_options *options, struct clickhous
     _deinit_(credentials_deinit) struct credentials credentials = {0};
     TRY(credentials_read(options->credentials, &credentials));
 
-    CURL *curl = server->curl = curl_easy_init();
+    CURL *curl = server->curl = libcurl.curl_easy_init();
     if (!curl)
         return fail(ENOMEM, "cannot start libcurl");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "stallscope/" STALLSCOPE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, server->curl_error);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, server);
-    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
-                     (long)(options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS));
+    libcurl.curl_easy_setopt(curl, CURLOPT_USERAGENT, "stallscope/" STALLSCOPE_VERSION);
+    libcurl.curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, server->curl_error);
+    libcurl.curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    libcurl.curl_easy_setopt(curl, CURLOPT_WRITEDATA, server);
+    libcurl.curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
+    libcurl.curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    libcurl.curl_easy_setopt(
+        curl, CURLOPT_TIMEOUT_MS,
+        (long)(options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS));
     if (options->ca_file)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
+        libcurl.curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
     if (credentials.user) {
-        curl_easy_setopt(curl, CURLOPT_USERNAME, credentials.user);
-        curl_easy_setopt(curl, CURLOPT_PASSWORD, credentials.password);
+        libcurl.curl_easy_setopt(curl, CURLOPT_USERNAME, credentials.user);
+        libcurl.curl_easy_setopt(curl, CURLOPT_PASSWORD, credentials.password);
     }
     *out = TAKE_PTR(server);
     return 0;
@@ -87,7 +101,7 @@ int clickhouse_create(const struct clickhouse_options *options, struct clickhous
 
 void clickhouse_destroy(struct clickhouse *server)
 {
-    curl_easy_cleanup(server->curl);
+    libcurl.curl_easy_cleanup(server->curl);
     vec_free(&server->answer);
     free(server->url);
     free(server);
@@ -139,26 +153,26 @@ static int post(struct clickhouse *server, const char *sql, FILE *rows)
 {
     CURL *curl = server->curl;
     _cleanup_free_ char *url = xasprintf("%s?%s", server->url, SETTINGS);
-    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: text/plain");
-    headers = curl_slist_append(headers, "Expect:");
+    struct curl_slist *headers = libcurl.curl_slist_append(NULL, "Content-Type: text/plain");
+    headers = libcurl.curl_slist_append(headers, "Expect:");
     struct stat file = {0};
     if (rows && fstat(fileno(rows), &file) == 0) {
-        char *escaped = curl_easy_escape(curl, sql, 0);
+        char *escaped = libcurl.curl_easy_escape(curl, sql, 0);
         compose(&url, "&query=%s", escaped);
-        curl_free(escaped);
-        headers = curl_slist_append(headers, "Content-Encoding: gzip");
+        libcurl.curl_free(escaped);
+        headers = libcurl.curl_slist_append(headers, "Content-Encoding: gzip");
         rewind(rows);
     }
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, rows ? NULL : sql);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
-                     (curl_off_t)(rows ? file.st_size : (off_t)strlen(sql)));
-    curl_easy_setopt(curl, CURLOPT_READDATA, rows);
+    libcurl.curl_easy_setopt(curl, CURLOPT_URL, url);
+    libcurl.curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    libcurl.curl_easy_setopt(curl, CURLOPT_POSTFIELDS, rows ? NULL : sql);
+    libcurl.curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
+                             (curl_off_t)(rows ? file.st_size : (off_t)strlen(sql)));
+    libcurl.curl_easy_setopt(curl, CURLOPT_READDATA, rows);
 
     server->answer.count = 0;
-    CURLcode code = curl_easy_perform(curl);
-    curl_slist_free_all(headers);
+    CURLcode code = libcurl.curl_easy_perform(curl);
+    libcurl.curl_slist_free_all(headers);
     vec_push(&server->answer, '\0');
     if (code == CURLE_WRITE_ERROR)
         return fail(EFBIG, "the answer is over 1 GiB; ask for a shorter period, or add filters");
@@ -168,9 +182,9 @@ static int post(struct clickhouse *server, const char *sql, FILE *rows)
     if (code != CURLE_OK)
         return fail(EHOSTUNREACH,
                     "cannot reach %s: %s; check the URL and the server, and try again", server->url,
-                    *server->curl_error ? server->curl_error : curl_easy_strerror(code));
+                    *server->curl_error ? server->curl_error : libcurl.curl_easy_strerror(code));
     long status = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     return status == 200 ? 0 : explain_refusal(server, status, server->answer.items);
 }
 

@@ -43,13 +43,17 @@ def place(root: Path, guest_path: str, content: Content) -> None:
         path.chmod(0o755)
 
 
+LOADED_ON_FIRST_USE = [f"/lib/x86_64-linux-gnu/lib{name}.so.4" for name in ("capstone", "pfm")]
+
+
 def place_program(root: Path, program: Union[Path, str]) -> None:
     found = shutil.which(program)
     if not found:
         raise FileNotFoundError(f"no program {program}; build it or install it")
     place(root, f"/usr/bin/{Path(found).name}", Path(found))
     libraries = subprocess.run(["ldd", found], capture_output=True, text=True).stdout
-    for library in re.findall(r"(/\S+) \(0x", libraries):
+    on_first_use = LOADED_ON_FIRST_USE if Path(found).name == "stallscope" else []
+    for library in re.findall(r"(/\S+) \(0x", libraries) + on_first_use:
         place(root, library, Path(library))
 
 
