@@ -26,8 +26,10 @@ USERS = f"""<yandex><profiles><default><max_threads>2</max_threads></default></p
 
 def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [one.getsockname()[1] for one in sockets]
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+                   for _ in range(count)]
+        ports = [one.getsockname()[1] for one in sockets]
+    return ports
 
 
 class Server:

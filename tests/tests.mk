@@ -24,8 +24,11 @@ sanitized:
 # Other makefiles add their own prerequisites to this.
 test-programs: all $(BUILD)/unit-tests sanitized $(TOOLS)
 
+# Many tests wait for a timer, so there is one worker more than there are CPUs.
+WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
+
 test: test-programs
-	$(PYTEST) -m 'not slow' $(TESTS)
+	$(PYTEST) -q -m 'not slow' -n $(WORKERS) --dist loadfile $(TESTS)
 
 test-slow: test-programs
 	$(PYTEST) -m slow $(TESTS)

@@ -56,7 +56,8 @@ static void put_bytes(message *to, int field, const void *bytes, size_t size)
     put_varint(to, field << 3 | 2);
     put_varint(to, size);
     vec_reserve(to, to->count + size);
-    memcpy(to->items + to->count, bytes, size);
+    if (size)
+        memcpy(to->items + to->count, bytes, size);
     to->count += size;
 }
 

@@ -20,6 +20,7 @@ static const struct {
 
 enum {
     MIN_NAMED_ROWS = 16,
+    MANY_SAMPLES = 100000, /* in one of the finest windows */
     MIN_IMAGE_ROWS = 128,
     IMAGE_ROWS_IN_MEMORY = 16384,
     /* Memory is set aside for the details of a host with one source; more sources share less. */
@@ -157,6 +158,10 @@ void window_fold(struct window *window, const struct history_policy *history)
         struct sum_table *table = &window->tables[i];
         struct row_budget budget =
             budget_for(window->tier, i, table->level, history, MAX(detail_tables, 1));
+        /* On a large host so few details say little, and they would be a third of all writing. */
+        if (window->tier == TIER_FINEST && table->level != LEVEL_FUNCTION &&
+            window->added > MANY_SAMPLES)
+            budget = (struct row_budget){{[FOLD_PROCESS] = MIN_NAMED_ROWS}};
         fold_to_budget(table, &budget);
     }
 }

@@ -31,12 +31,13 @@ static int remove_expired(sqlite3 *db, const struct history_policy *history)
     int64_t deadline = clock_monotonic_ms() + MAX_EXPIRY_MS;
     const int64_t *keep = history->keep_ms;
     _cleanup_statement_ sqlite3_stmt *expired = NULL;
-    TRY(sql_prepare(db, &expired, embedded_text("schema/upkeep/expired.sql"), "llll", keep[0],
-                    keep[1], keep[2], keep[3]));
+    /* The finest windows go several at a time, since each transaction rewrites the same pages. */
+    TRY(sql_prepare(db, &expired, embedded_text("schema/upkeep/expired.sql"), "llll",
+                    keep[0] + keep[0] / 16, keep[1], keep[2], keep[3]));
     int found = sql_step(expired);
     if (found <= 0)
         return found;
-    sqlite3_reset(expired);
+    TRY(sql_bind(expired, "l", keep[0]));
 
     TRY(sql_script(db, "BEGIN IMMEDIATE"));
     while (clock_monotonic_ms() < deadline && (found = sql_step(expired)) > 0)
