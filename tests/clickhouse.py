@@ -1,4 +1,4 @@
-"""ClickHouse servers for tests, on loopback: Debian's as two shards, or a current engine in chdb."""
+"""ClickHouse for tests, on loopback: Debian's as two shards, or a current engine in chdb."""
 import contextlib
 import json
 import os

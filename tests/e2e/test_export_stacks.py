@@ -123,8 +123,8 @@ def page(db):
                   "--no-first-run", "--disable-background-networking", "--disable-component-update",
                   "--disable-sync", f"--user-data-dir={db.parent}/browser", "--dump-dom",
                   "--window-size=1032,600", f"file://{path}#{view}").stdout
-        boxes = re.findall(r'<div class="(frame[^"]*)" data-id="(\d+)" style="[^"]*width: ([\d.]+)px;'
-                           r' background: ([^"]*);">([^<]*)</div>', dom)
+        boxes = re.findall(r'<div class="(frame[^"]*)" data-id="(\d+)" style="[^"]*width: '
+                           r'([\d.]+)px; background: ([^"]*);">([^<]*)</div>', dom)
         return dom, {html.unescape(name): {"class": kind, "id": number, "width": float(width),
                                            "colour": colour}
                      for kind, number, width, colour, name in boxes}

@@ -1,4 +1,4 @@
-"""Tiers, expiry and the daemon's database under faults, on a simulated host with compressed time."""
+"""Tiers, expiry and the daemon's database under faults, on a simulated host."""
 import contextlib
 import json
 import os
@@ -197,10 +197,11 @@ def test_a_damaged_database_is_set_aside(db, start):
 
 
 def test_someone_elses_file_is_left_alone(db):
-    db.write_text("notes that are no database\n" * 9)
+    notes = "notes that are no database\n" * 9
+    db.write_text(notes)
     result = run(SIMULATE, db, *SMALL, "1x7.5s:1", status=1)
     assert "not a stallscope database" in result.stderr
-    assert [path.read_text() for path in db.parent.iterdir()] == ["notes that are no database\n" * 9]
+    assert [path.read_text() for path in db.parent.iterdir()] == [notes]
 
 
 def test_kill_at_200_seeded_moments(tmp_path):

@@ -126,8 +126,8 @@ def test_kill_push_or_the_server_at_50_seeded_moments(new_fleet, tmp_path):
 
     (raw,) = fleet.rows("SELECT sum(samples) AS n FROM {db}.sums WHERE level = 0")
     assert raw["n"] > 3000, "no upload was ever repeated"
-    assert stallscope("report", "frontend", *fleet.reader, "--by", "host", "--sort", "host").stdout \
-        == stallscope("report", "frontend", "--db", path, "--by", "host", "--sort", "host").stdout
+    by_host = "report", "frontend", "--by", "host", "--sort", "host"
+    assert stallscope(*by_host, *fleet.reader).stdout == stallscope(*by_host, "--db", path).stdout
 
 
 def test_a_commit_that_arrives_after_its_retry_counts_once(new_fleet, db):

@@ -20,13 +20,15 @@ def plant(path, host, scale, zen4):
             db.window(T0 + hour * HOUR)
             web = {"service": "web", "cgroup": "/system.slice/web.service", "unit": "web.service",
                    "comm": "nginx", "pid": 10 + scale, "tid": 20, "build": f"aa0{zen4:d}"}
-            db.time("parse", 60 * scale, event="cycles", callers=["main"], mangled="_Z5parsev", **web)
+            db.time("parse", 60 * scale, event="cycles", callers=["main"],
+                    mangled="_Z5parsev", **web)
             db.time(ODD_NAME, 31 + hour, event="cycles", callers=["main", "parse"], **web)
             db.time("schedule", 7 * scale, event="cycles", image="[kernel]", node=1)
             db.time("parse", 5, event="page-faults", source="event", period=1, **web)
             op_cache = {"oc_misses": 40} if zen4 else {"oc_known": 0}
             db.fetch("parse", 100, 40 * scale, offset=64, l2_misses=9 * scale, **op_cache, **web)
-            db.fetch("schedule", 50 * scale, 9, image="[kernel]", l1_tlb_misses=20, refill_latency=90)
+            db.fetch("schedule", 50 * scale, 9, image="[kernel]", l1_tlb_misses=20,
+                     refill_latency=90)
             db.fetch("parse", 10, 300, filter="min-latency=256", **web)
             db.op(ODD_NAME, 80, 300, loads=80, from_dram=20 * scale, data="table", **web)
             db.op("parse", 60, branches=60, taken=30, mispredicts=scale, **web)
@@ -64,7 +66,8 @@ def comparable(rows):
 @pytest.mark.parametrize("arguments", [
     *REPORTS,
     *(f"{name} --by host" for name in REPORTS),
-    *(f"frontend --by {key}" for key in ("address", "image", "build", "service", "cgroup", "stack")),
+    *(f"frontend --by {key}"
+      for key in ("address", "image", "build", "service", "cgroup", "stack")),
     *(f"hot --host web* --by {key}" for key in ("thread", "process", "node", "time")),
     "memory --by data", "edges --by address", "edges --by image", "counters --by function",
     "hot --event all", "hot --service web", "hot --comm ngin?", "hot --cgroup system.slice",
@@ -132,7 +135,8 @@ def test_labels_select_hosts(hosts):
 
 def test_an_empty_report_says_why(hosts):
     _, _, fleet = hosts
-    for arguments, reason in (["--host", "nobody"], "No pushed window"), (["--comm", "x'"], "filters"):
+    for arguments, reason in [(["--host", "nobody"], "No pushed window"),
+                              (["--comm", "x'"], "filters")]:
         assert reason in stallscope("report", *fleet.reader, *arguments).stderr
 
 
