@@ -39,8 +39,8 @@ def test_memory_and_descriptors_are_flat_under_process_churn(tmp_path, workload)
     code = workload.read_bytes()
     build_id = bytes.fromhex(run("readelf", "-n", workload).stdout.split("Build ID:")[1].split()[0])
     readings = []
-    # The symbols of whatever else the machine runs, a compiler say, are not what is measured here.
-    with daemon(tmp_path, config="[filter]\nthread = job") as service:
+    # It samples the whole host, so the symbols of whatever else runs here count too.
+    with daemon(tmp_path, config="") as service:
         end = time.monotonic() + 20 * 60
         for number in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
             # A new pid each time, and a new build every tenth time.
