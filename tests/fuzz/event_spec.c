@@ -38,10 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *list[] = {text, NULL};
     const struct sampling_request requests[] = {{.sources.given = true, .sampled = list},
                                                 {.sources.given = true, .counted = list}};
-    for (size_t host = 0; host < ARRAY_SIZE(hosts); host++)
-        for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
-            _cleanup_(plan_destroy) struct plan *plan = NULL;
-            plan_create(hosts[host], &requests[i], &plan);
-        }
+    /* One of the four, since looking for the nearest names makes each try slow. */
+    _cleanup_(plan_destroy) struct plan *plan = NULL;
+    plan_create(hosts[size % 2], &requests[size / 2 % 2], &plan);
     return 0;
 }
