@@ -1,9 +1,15 @@
 """Fixtures for all tests, and the line of totals that ends the run."""
+import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+
+# A run in the background inherits these as ignored, and would pass that on to what it tests.
+for inherited in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(inherited) == signal.SIG_IGN:
+        signal.signal(inherited, signal.SIG_DFL)
 
 
 @pytest.fixture

@@ -74,7 +74,8 @@ def test_only_the_group_reads_and_only_the_owner_pauses(public, busy, ending):
             assert "stallscope group" in ask(AS_NOBODY, command, status=1).stderr
 
     with daemon(public, "-F", 499, db=db, prefix=AS_OWNER, umask=0o027) as service:
-        wait_for(lambda: query(db, "SELECT 1 FROM hot_functions WHERE function = 'major'"))
+        wait_for(lambda: query(
+            db, "SELECT 1 FROM event_samples WHERE function = 'major' AND pid = ?", busy.pid))
         check_access(status=0)
         for command in ("pause", "resume"):
             assert "only root" in ask(AS_MEMBER, command, status=1).stderr

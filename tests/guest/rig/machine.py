@@ -20,7 +20,7 @@ DISK_BYTES = 1 << 30
 KERNEL_OPTIONS = (
     "console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests no_timer_check "
     "tsc=reliable nowatchdog rcupdate.rcu_cpu_stall_suppress=1 nvme_core.io_timeout=600 "
-    "init_on_alloc=0 audit=0 lsm=lockdown,capability,bpf")
+    "reboot=triple init_on_alloc=0 audit=0 lsm=lockdown,capability,bpf")
 
 Content = Union[Path, str, bytes]
 
@@ -64,20 +64,30 @@ def pack_initramfs(root: Path, archive: Path) -> None:
                        input=names.encode(), stdout=output, check=True)
 
 
-def run_qemu(folder: Path, arguments: Sequence[str], timeout: float) -> None:
-    console = folder / "console.log"
+def run_qemu_once(folder: Path, arguments: Sequence[str], timeout: float) -> str:
+    """Says how it ended."""
     with (folder / "disk").open("wb") as disk:
         disk.truncate(DISK_BYTES)
     try:
         qemu = subprocess.run(
             ["qemu-system-x86_64", "-accel", "tcg,thread=multi", "-m", "1024", "-nodefaults",
-             "-display", "none", "-no-reboot", "-serial", f"file:{console.name}",
+             "-display", "none", "-no-reboot", "-serial", "file:console.log",
              "-drive", "file=disk,format=raw,if=none,id=out,cache=unsafe",
              "-device", "nvme,drive=out,serial=out", "-initrd", "initramfs", *arguments],
             cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout)
-        ending = qemu.stderr if qemu.returncode else "stopped early"
+        return qemu.stderr if qemu.returncode else "stopped early"
     except subprocess.TimeoutExpired:
-        ending = f"was still running after {timeout} s"
+        return f"was still running after {timeout} s"
+
+
+def run_qemu(folder: Path, arguments: Sequence[str], timeout: float) -> None:
+    console = folder / "console.log"
+    # With a thread for each CPU, QEMU can run a stale translation of code that the kernel is
+    # patching, and trap on a breakpoint that is no longer there. No other death gets a second try.
+    for _ in range(3):
+        ending = run_qemu_once(folder, arguments, timeout)
+        if not console.exists() or b"int3: 0000" not in console.read_bytes():
+            break
     with tarfile.open(folder / "disk") as archive:
         archive.extractall(folder / "out")
     (folder / "disk").unlink()
