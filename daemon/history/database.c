@@ -29,6 +29,8 @@ static int prepare(struct database *database)
     sqlite3 *db = database->db;
     if (database->mode != WRITE_ATOMIC)
         TRY(store_use_wal(db));
+    /* Statement journals would otherwise go through a file. */
+    TRY(sql_script(db, "PRAGMA temp_store = MEMORY"));
     if (database->mode == WRITE_DAEMON)
         sqlite3_busy_timeout(db, DAEMON_BUSY_TIMEOUT_MS);
     TRY(sql_integer(db, &database->recorded_ms, "SELECT max(recorded_ms) FROM windows", ""));

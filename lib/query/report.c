@@ -61,9 +61,12 @@ static int narrow_to_leaders(sqlite3 *db, int64_t rows, const char **condition)
         "SELECT max(id) FROM selected_streams WHERE source = 'time' HAVING count(*) = 1", ""));
     TRY(compose_run(db,
                     "CREATE TEMP TABLE leaders (id INTEGER PRIMARY KEY);"
-                    "INSERT INTO leaders SELECT id FROM functions WHERE symbol_id IN ("
+                    "WITH hottest AS MATERIALIZED ("
                     " SELECT subject FROM events_by_subject WHERE stream_id = %lld"
-                    " ORDER BY weight / all_weight DESC, subject LIMIT %lld)",
+                    " ORDER BY weight / all_weight DESC, subject LIMIT %lld)"
+                    "INSERT INTO leaders SELECT id FROM functions WHERE symbol_id IN hottest"
+                    " AND build_id IN (SELECT id FROM builds"
+                    "  WHERE image IN (SELECT image FROM symbols WHERE id IN hottest))",
                     stream, rows));
     if (sqlite3_changes(db))
         *condition = sqlite3_changes(db) < FEW_FUNCTIONS ? "AND s.function_id IN leaders"

@@ -145,13 +145,15 @@ static int choose_functions(sqlite3 *db, const struct filters *filters, char **r
     _cleanup_free_ char *functions = NULL;
     conditions_on_builds(&builds, filters);
     conditions_on_symbols(&symbols, filters);
-    if (builds) {
-        TRY(choose(db, "builds", builds));
-        compose(&functions, " AND %sbuild_id IN chosen_builds", symbols ? "+" : "");
-    }
     if (symbols) {
         TRY(choose(db, "symbols", symbols));
         compose(&functions, " AND symbol_id IN chosen_symbols");
+        /* Functions are found by their build. */
+        compose(&builds, " AND image IN (SELECT image FROM symbols WHERE id IN chosen_symbols)");
+    }
+    if (builds) {
+        TRY(choose(db, "builds", builds));
+        compose(&functions, " AND build_id IN chosen_builds");
     }
     if (!functions)
         return 0;

@@ -118,7 +118,9 @@ CREATE TABLE symbols (
 );
 
 -- A function or a data object in one build. Code without a name has a row too, for its unwind
--- entry or its single address, so that naming it later changes this row and no sums.
+-- entry or its single address, so that naming it later changes this row and no sums. To find a
+-- symbol's functions, go through the builds of its image: an index would make each deploy rewrite
+-- a page for every function.
 CREATE TABLE functions (
     id        INTEGER PRIMARY KEY,
     build_id  INTEGER NOT NULL REFERENCES builds,
@@ -130,7 +132,6 @@ CREATE TABLE functions (
     unnamed   TEXT,              -- why there is no name; NULL if there is one
     UNIQUE (build_id, start, size)
 );
-CREATE INDEX functions_by_symbol ON functions (symbol_id);
 
 -- When each service ran each build.
 CREATE TABLE sightings (

@@ -2,7 +2,11 @@
 -- of the weight of all stacks that hold the symbol. A recursive stack counts once, at its innermost
 -- call.
 WITH
-own AS MATERIALIZED (SELECT id FROM functions WHERE symbol_id = ?1),
+own AS MATERIALIZED (
+    SELECT id FROM functions
+    WHERE symbol_id = ?1 AND build_id IN (SELECT id FROM builds
+                                          WHERE image = (SELECT image FROM symbols WHERE id = ?1))
+),
 places AS MATERIALIZED (
     SELECT k.window_id, k.id, frames, max(frame.key) AS depth
     FROM selected_windows w

@@ -16,7 +16,7 @@ DELETE FROM sightings WHERE build_id IN unused_builds;
 DELETE FROM functions WHERE build_id IN unused_builds;
 DELETE FROM builds WHERE id IN unused_builds;
 DELETE FROM symbols
-WHERE id IN doubtful_symbols AND NOT EXISTS (SELECT 1 FROM functions WHERE symbol_id = symbols.id);
+WHERE id IN doubtful_symbols AND id NOT IN (SELECT symbol_id FROM functions);
 
 DELETE FROM runs WHERE ended AND id NOT IN (SELECT run_id FROM windows);
 DELETE FROM missing_sources WHERE run_id NOT IN (SELECT id FROM runs);

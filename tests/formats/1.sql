@@ -673,5 +673,4 @@ INSERT INTO tallies VALUES(5,4,'stored','',2);
 INSERT INTO tallies VALUES(5,4,'taken','',2);
 DELETE FROM sqlite_sequence;
 INSERT INTO sqlite_sequence VALUES('windows',5);
-CREATE INDEX functions_by_symbol ON functions (symbol_id);
 COMMIT;
