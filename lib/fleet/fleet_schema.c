@@ -54,3 +54,11 @@ int fleet_schema_check(struct clickhouse *server)
                     clickhouse_url(server), version, VERSION);
     return 0;
 }
+
+bool fleet_column_is_text(const char *column)
+{
+    _cleanup_free_ char *tables =
+        text_replace(embedded_text("schema/clickhouse/1-tables.sql"), "`", "");
+    _cleanup_free_ char *declaration = xasprintf(" %s String", column);
+    return strstr(tables, declaration) != NULL;
+}

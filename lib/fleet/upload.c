@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
+#include "lib/fleet/fleet_schema.h"
 #include "lib/query/compose.h"
 #include "lib/store/sql.h"
 #include "lib/util/error.h"
@@ -42,20 +43,25 @@ static bool is_local(const char *column)
     return false;
 }
 
-/* ClickHouse reads an empty field as '' or 0. */
-static void append_field(struct upload *upload, sqlite3_stmt *row, int column, bool escape)
+struct field {
+    int column; /* of the view, or -1 */
+    bool is_text;
+};
+
+static void append_field(struct upload *upload, sqlite3_stmt *row, const struct field *field)
 {
+    int column = field->column;
     int type = column < 0 ? SQLITE_NULL : sqlite3_column_type(row, column);
     char real[32];
     if (type == SQLITE_FLOAT) /* SQLite's own text has only 15 digits */
         snprintf(real, sizeof(real), "%.17g", sqlite3_column_double(row, column));
-    const char *text = type == SQLITE_NULL    ? ""
+    const char *text = type == SQLITE_NULL    ? (field->is_text ? "" : "0")
                        : type == SQLITE_FLOAT ? real
                                               : sql_text(row, column);
     vec_reserve(&upload->line, upload->line.count + 2 * strlen(text) + 1);
     char *end = upload->line.items + upload->line.count;
     for (; *text; *end++ = *text++)
-        if (escape && (*text == '\\' || *text == '\t' || *text == '\n'))
+        if (field->is_text && (*text == '\\' || *text == '\t' || *text == '\n'))
             *end++ = '\\';
     *end++ = '\t';
     upload->line.count = end - upload->line.items;
@@ -64,18 +70,19 @@ static void append_field(struct upload *upload, sqlite3_stmt *row, int column, b
 static int pack_view(struct upload *upload, sqlite3_stmt *view, int64_t *sent)
 {
     size_t count = upload->columns.columns.count;
-    _cleanup_free_ int *sources = xcalloc(count, sizeof(*sources));
+    _cleanup_free_ struct field *fields = xcalloc(count, sizeof(*fields));
+    for (size_t i = 0; i < count; i++)
+        fields[i] = (struct field){-1, fleet_column_is_text(upload->columns.columns.items[i])};
     for (int i = 0; i < sqlite3_column_count(view); i++) {
-        int column = table_column(&upload->columns, sqlite3_column_name(view, i));
-        if (column >= 0)
-            sources[column] = i + 1;
+        int place = table_column(&upload->columns, sqlite3_column_name(view, i));
+        if (place >= 0)
+            fields[place].column = i;
     }
-    size_t array = table_column(&upload->columns, "labels");
     int found;
     while ((found = sql_step(view)) > 0) {
         upload->line.count = 0;
         for (size_t i = 0; i < count; i++)
-            append_field(upload, view, sources[i] - 1, i != array);
+            append_field(upload, view, &fields[i]);
         upload->line.items[upload->line.count - 1] = '\n';
         if (!gzfwrite(upload->line.items, upload->line.count, 1, upload->packer))
             return fail_errno("cannot buffer the rows: %m");
