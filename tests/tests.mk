@@ -37,6 +37,8 @@ ALL_C := $(call find,bpf cli daemon lib tests,*.[ch])
 # The guest's kernel module needs the kernel's flags; lint-guest covers it.
 TIDY_SOURCES := $(filter-out tests/guest/module/%,$(filter %.c,$(ALL_C)))
 JAVASCRIPT = $(call find,cli,*.js)
+# Only Debian's own Node.js looks there by itself.
+DEBIAN_NODE = NODE_PATH=/usr/share/nodejs
 SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh\b' .ci scripts tests $(wildcard contrib debian))
 
 lint: lint-format lint-tidy lint-scripts
@@ -57,5 +59,5 @@ lint-scripts:
 	shellcheck $(SCRIPTS)
 	$(PYTHON) -m flake8 tests
 	$(PYTHON) -m mypy
-	/usr/bin/eslint $(JAVASCRIPT) $(call find,tests,*.js)
-	/usr/bin/tsc --noEmit --allowJs --checkJs --strict --target es2018 --lib es2018,dom $(JAVASCRIPT)
+	$(DEBIAN_NODE) /usr/bin/eslint --format unix $(JAVASCRIPT) $(call find,tests,*.js)
+	$(DEBIAN_NODE) /usr/bin/tsc --noEmit --allowJs --checkJs --strict --target es2018 --lib es2018,dom $(JAVASCRIPT)
