@@ -60,3 +60,7 @@ def running(*command: object) -> Iterator[subprocess.Popen[Any]]:
                 stderr.seek(0)
                 raise RuntimeError(f"{' '.join(words)} ended early:\n{stderr.read()[-2000:]}")
             os.killpg(process.pid, signal.SIGTERM)
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:  # bpftrace can miss the signal
+                os.killpg(process.pid, signal.SIGKILL)
