@@ -48,7 +48,6 @@ static int run(int argc, char **argv)
 
     _cleanup_(store_close) sqlite3 *db = NULL;
     TRY(store_open_writer(settings.db, &db));
-    TRY(store_use_wal(db));
     for (int i = 0; i < others; i++) {
         struct merge_result merged;
         TRY(merge_database(db, sources.items[i], &merged));
