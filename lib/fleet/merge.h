@@ -6,7 +6,7 @@
 
 struct merge_result {
     int64_t windows; /* added */
-    int64_t rows;
+    int64_t rows;    /* added: sums, stacks and functions */
 };
 
 /* One transaction, on one moment of the source, which is only read and may be in use. */

@@ -11,9 +11,7 @@ columns AS (
                WHEN c.name = 'detail'
                    THEN 'iif(level = 3 AND detail >= 0,
                              (SELECT new FROM function_map WHERE old = detail), detail)'
-               WHEN c.name = 'frames'
-                   THEN '(SELECT json_group_array(new)
-                          FROM json_each(frames) CROSS JOIN function_map ON old = value)'
+               WHEN c.name = 'frames' THEN 'renumber_frames(frames)'
                ELSE format('"%w"', c.name)
            END AS value,
            iif(map IS NULL, '',
