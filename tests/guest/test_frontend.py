@@ -1,5 +1,8 @@
 """IBS fetch, from the kernel's driver to `report frontend` and `report layout`."""
 
+import collections
+import itertools
+
 import pytest
 
 from tests.guest.checks import (
@@ -151,8 +154,22 @@ def test_equal_work_at_rates_ten_times_apart_gets_equal_shares(guest):
     assert rows["beta"]["latency_share_pct"] == pytest.approx(50, abs=1.5)
 
 
+def blocks_covering(places, bits, share):
+    blocks = collections.Counter()
+    for place in places:
+        blocks[place["detail"] >> bits] += place["weight"]
+    covered = itertools.accumulate(weight for _, weight in blocks.most_common())
+    return 1 + sum(weight < (share - 1e-9) * blocks.total() for weight in covered)
+
+
 def test_layout(guest):
+    """Footprints go by weight, and the sampler may change the period while the samples come."""
+    places = query(guest / "layout.db", "SELECT detail, sum(samples) AS samples, sum(weight) AS "
+                                        "weight FROM fetch_sums WHERE level = 1 GROUP BY detail")
+    assert sorted(place["samples"] for place in places) == [1] * 2 + [3] * 6 + [60] * 3
+    footprints = {f"{name}_{percent}": blocks_covering(places, bits, percent / 100)
+                  for name, bits in (("lines", 6), ("pages_4k", 12), ("pages_2m", 21))
+                  for percent in (90, 99)}
     (row,) = report(guest / "layout.db", "layout")
     assert_columns(row, samples=200, page_4k_pct=10, page_2m_pct=90, l1_tlb_miss_pct=10,
-                   l2_tlb_miss_pct=1, refill_latency=18 * 10 + 2 * 60, lines_90=3, lines_99=9,
-                   pages_4k_90=1, pages_4k_99=4, pages_2m_90=1, pages_2m_99=1)
+                   l2_tlb_miss_pct=1, refill_latency=18 * 10 + 2 * 60, **footprints)
