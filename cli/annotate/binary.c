@@ -119,7 +119,8 @@ static void open_debug_information(struct binary *binary, const char *path)
     int debug_fd = binary->debug_fd < 0 ? -1 : binary->debug_fd;
     binary->dwarf = dwarf_begin(debug_fd < 0 ? binary->code_fd : debug_fd, DWARF_C_READ);
     struct parser parser = {0};
-    if (parser_read_elf(&parser, binary->code_fd, debug_fd, IMAGE_PROGRAM, &binary->symbols) < 0)
+    if (parser_read_elf(&parser, binary->code_fd, debug_fd, IMAGE_PROGRAM, NAMES_DEMANGLED,
+                        &binary->symbols) < 0)
         binary->symbols = NULL;
     parser_stop(&parser);
     fstat(debug_fd < 0 ? binary->code_fd : debug_fd, &binary->sources.binary);

@@ -70,7 +70,8 @@ static int open_database(struct recording *recording)
     host_describe(recording->host, &run);
     const struct aggregator_options options = {
         .db_path = recording->options->db_path, .run = &run, .start = instant_now()};
-    return pipeline_init(&recording->pipeline, &options, &(struct locator_options){.live = true});
+    return pipeline_init(&recording->pipeline, &options,
+                         &(struct locator_options){.live = true, .brief = true});
 }
 
 static int start(struct recording *recording)

@@ -69,26 +69,42 @@ uint32_t code_jit_function(struct locator *locator, const struct binary *binary,
     return function;
 }
 
-uint32_t code_named_function(struct locator *locator, struct function_info info,
-                             const struct symbol_table *table, const struct symbol *symbol)
+static uint32_t name_function(struct lookup *lookup, struct function_info info,
+                              struct binary *binary, const struct symbol *symbol, bool *lasting)
 {
+    struct locator *locator = lookup->locator;
     struct named_key key = {info.start, info.build, symbol->size};
     struct named_function *named = hashmap_find_sized(&locator->named_functions, &key, sizeof(key));
     if (named)
         return named->function;
     struct symbol_name text;
-    if (symbol_table_name(table, symbol, &text)) {
+    enum name_state state = demangling_get(lookup, binary, symbol, &text);
+    if (state == NAME_AWAITED) {
+        *lasting = false;
+        info.unnamed = "timeout";
+        return lookup->waiting ? nowhere(locator).place.function
+                               : catalog_function(locator->catalog, &info);
+    }
+    info.unnamed = state == NAME_KNOWN ? NULL : "unreadable";
+    if (state == NAME_KNOWN) {
         info.name = text.name;
         info.mangled = *text.mangled ? text.mangled : NULL;
-        info.unnamed = NULL;
     }
     named = hashmap_put(&locator->named_functions, &key, NULL);
     return named->function = catalog_function(locator->catalog, &info);
 }
 
-static struct finding look_up(struct locator *locator, struct function_info info,
-                              const struct symbol_table *table)
+uint32_t code_named_function(struct lookup *lookup, struct function_info info,
+                             struct binary *binary, const struct symbol *symbol)
 {
+    return name_function(lookup, info, binary, symbol, &(bool){true});
+}
+
+static struct finding look_up(struct lookup *lookup, struct function_info info,
+                              struct binary *binary, bool *lasting)
+{
+    struct locator *locator = lookup->locator;
+    const struct symbol_table *table = binary->table;
     struct finding found = {0};
     uint64_t address = 0;
     info.unnamed = table->flags & TABLE_STRIPPED ? "stripped" : "no_symbol";
@@ -110,7 +126,7 @@ static struct finding look_up(struct locator *locator, struct function_info info
     }
     if (!(table->flags & TABLE_NO_ADDRESSES))
         info.address = (int64_t)address;
-    found.entry.function = symbol ? code_named_function(locator, info, table, symbol)
+    found.entry.function = symbol ? name_function(lookup, info, binary, symbol, lasting)
                                   : catalog_function(locator->catalog, &info);
     found.entry.whole_function = info.size > 0;
     found.entry.outermost = symbol && symbol->outermost;
@@ -127,8 +143,9 @@ static struct cached_function find_function(struct lookup *lookup, struct mappin
                                             struct image *image, uint64_t offset)
 {
     struct locator *locator = lookup->locator;
-    const struct symbol_table *table = image->binary ? image->binary->table : NULL;
-    if (image->binary && !table && !image->binary->cause)
+    struct binary *binary = image->binary;
+    const struct symbol_table *table = binary ? binary->table : NULL;
+    if (binary && !table && !binary->cause)
         table = code_load_table(lookup, mapping);
     if (!table && lookup->waiting)
         return (struct cached_function){0};
@@ -136,11 +153,11 @@ static struct cached_function find_function(struct lookup *lookup, struct mappin
     struct function_info info = {.build = image_build(locator->catalog, image),
                                  .start = (int64_t)offset,
                                  .address = ADDRESS_UNKNOWN,
-                                 .unnamed = image->binary ? image->binary->cause : image->cause};
+                                 .unnamed = binary ? binary->cause : image->cause};
     bool lasting = table || info.unnamed || image->only_function;
     struct finding found = {0};
     if (table) {
-        found = look_up(locator, info, table);
+        found = look_up(lookup, info, binary, &lasting);
     } else {
         if (image->only_function) {
             info.start = 0;
@@ -150,8 +167,7 @@ static struct cached_function find_function(struct lookup *lookup, struct mappin
             info.unnamed = "timeout";
         }
         uint64_t address = 0;
-        if (image->binary && layout_code_address(&image->binary->layout, offset, &address) &&
-            !image->kernel)
+        if (binary && layout_code_address(&binary->layout, offset, &address) && !image->kernel)
             info.address = (int64_t)address;
         found.entry.function = catalog_function(locator->catalog, &info);
         found.entry.whole_function = info.size > 0;

@@ -21,8 +21,9 @@ static uint32_t region(struct locator *locator, const char *image, const char *n
     return catalog_function(locator->catalog, &info);
 }
 
-static uint32_t global(struct locator *locator, struct image *image, uint64_t address)
+static uint32_t global(struct lookup *lookup, struct image *image, uint64_t address)
 {
+    struct locator *locator = lookup->locator;
     const struct symbol_table *table = image->binary->table;
     const struct symbol *symbol = table ? symbol_table_find(table, SYMBOL_DATA, address) : NULL;
     if (!symbol || symbol->start >= GLOBALS_START)
@@ -33,7 +34,7 @@ static uint32_t global(struct locator *locator, struct image *image, uint64_t ad
                                  .size = symbol->size,
                                  .address = (int64_t)symbol->start,
                                  .unnamed = "no_symbol"};
-    return code_named_function(locator, info, table, symbol);
+    return code_named_function(lookup, info, image->binary, symbol);
 }
 
 /* A file's data is found from its code, since only that mapping is sure to have been reported. */
@@ -70,7 +71,7 @@ static uint32_t in_image_of(struct lookup *lookup, struct mapping *code, uint64_
         if (!binary->table && !binary->cause)
             code_load_table(lookup, code);
         binary->used_ns = locator->advanced_ns;
-        return global(locator, code->image, address - bias);
+        return global(lookup, code->image, address - bias);
     }
     return 0;
 }

@@ -25,6 +25,7 @@ struct table_job {
     struct digest key;
     struct elf_identity identity;
     enum image_kind kind;
+    enum naming naming;
     char *path;
     int fd;
     int root_fd;
@@ -128,7 +129,8 @@ static struct job *read_table(struct job *base, struct workbench *bench)
 
     struct stat before, after;
     bool known = fstat(fd, &before) == 0;
-    job->result = parser_read_elf(&bench->parser, fd, debug_fd, job->kind, &job->table);
+    job->result =
+        parser_read_elf(&bench->parser, fd, debug_fd, job->kind, job->naming, &job->table);
     if (known && fstat(fd, &after) == 0 &&
         (before.st_size != after.st_size || to_ns(before.st_mtim) != to_ns(after.st_mtim)))
         job->result = -ESTALE;
@@ -225,6 +227,7 @@ struct job *file_job_run(struct job *base, struct workbench *bench)
                                  .key = job->key,
                                  .identity = job->identity,
                                  .kind = job->kind,
+                                 .naming = job->naming,
                                  .path = xstrdup(job->path),
                                  .fd = TAKE_FD(fd),
                                  .root_fd = TAKE_FD(root_fd)};

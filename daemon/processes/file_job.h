@@ -25,6 +25,7 @@ struct file_job {
     char *path;
     uint64_t inode;
     enum image_kind kind;
+    enum naming naming;
     struct mapper mappers[MAX_MAPPERS];
     size_t mapper_count;
     bool cache;                      /* put it in the binary cache */

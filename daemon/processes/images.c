@@ -66,11 +66,19 @@ struct binary *binary_get(struct locator *locator, struct digest key)
     return entry->binary;
 }
 
+static size_t table_bytes(const struct binary *binary)
+{
+    return binary->table ? binary->table->size + binary->late.size : 0;
+}
+
 void binary_set_table(struct images *images, struct binary *binary, struct symbol_table *table)
 {
-    images->table_bytes -= binary->table ? binary->table->size : 0;
+    images->table_bytes -= table_bytes(binary);
     images->table_bytes += table ? table->size : 0;
     free(binary->table);
+    late_names_deinit(&binary->late);
+    binary->names_job = NULL;
+    binary->load = ++images->last_serial;
     binary->table = table;
     if (table)
         binary->layout = table->layout;
@@ -239,14 +247,14 @@ static void evict_tables(struct locator *locator, uint64_t idle_before_ns)
         else if (images->table_bytes > images->table_limit / SHARE_FOR_RESTING)
             vec_push(&tables, binary);
         if (binary->table && in_use(locator, binary) &&
-            (!largest || binary->table->size > largest->table->size))
+            (!largest || table_bytes(binary) > table_bytes(largest)))
             largest = binary;
     }
     if (tables.count)
         qsort(tables.items, tables.count, sizeof(*tables.items), compare_use);
     vec_for_each(binary, &tables) {
         bool resting = locator->live && !in_use(locator, *binary);
-        size_t others = images->table_bytes - (largest ? largest->table->size : 0);
+        size_t others = images->table_bytes - (largest ? table_bytes(largest) : 0);
         if (*binary != largest &&
             (resting ? images->table_bytes > images->table_limit / SHARE_FOR_RESTING
                      : others > images->table_limit))
@@ -284,7 +292,7 @@ void images_deinit(struct images *images)
     vec_for_each(image, &images->all)
         image_free(*image);
     hashmap_for_each(struct binary_entry, entry, &images->binaries) {
-        free(entry->binary->table);
+        binary_set_table(images, entry->binary, NULL);
         free(entry->binary);
     }
     hashmap_deinit(&images->files);

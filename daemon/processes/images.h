@@ -7,6 +7,7 @@
 
 #include "daemon/processes/locator.h"
 #include "lib/symbols/elf_symbols.h"
+#include "lib/symbols/late_names.h"
 #include "lib/util/hashmap.h"
 
 struct binary {
@@ -21,6 +22,11 @@ struct binary {
     uint64_t cached_ns; /* when it was last put in the binary cache */
     uint32_t samples;   /* since then */
     struct layout layout;
+
+    uint32_t load; /* differs for each table that it is given */
+    struct late_names late;
+    struct names_job *names_job; /* the latest, while it is under way */
+    uint64_t names_asked_ns;
 };
 
 struct image {

@@ -206,8 +206,9 @@ static void ask(struct locator *locator)
     if (!kernel->checked_ns)
         kernel->checked_uevents = count_uevents();
     struct kernel_job *job = xmalloc(sizeof(*job));
-    *job = (struct kernel_job){.job = {run, finish, destroy},
-                               .kallsyms.core_wanted = !kernel->checked_ns};
+    *job = (struct kernel_job){
+        .job = {run, finish, destroy},
+        .kallsyms = {.core_wanted = !kernel->checked_ns, .brief = locator->brief}};
     vec_for_each(module, &kernel->known)
         vec_push(&job->known, *module);
     workers_submit(locator->workers, &job->job);

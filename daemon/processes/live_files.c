@@ -71,6 +71,7 @@ static struct file_job *ask(struct lookup *lookup, struct mapping *mapping, bool
                                        .path = xstrdup(file->path),
                                        .inode = file->inode,
                                        .kind = file->kind,
+                                       .naming = locator->brief ? NAMES_LATE : NAMES_DEMANGLED,
                                        .signature = file->signature};
         file->users++;
         locator->file_jobs++;

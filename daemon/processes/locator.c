@@ -26,6 +26,7 @@ int locator_create(const struct locator_options *options, struct catalog *catalo
     struct locator *locator = xmalloc(sizeof(*locator));
     *locator =
         (struct locator){.live = options->live,
+                         .brief = options->brief,
                          .catalog = catalog,
                          .aggregator = aggregator,
                          .workers = workers,

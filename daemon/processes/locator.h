@@ -24,6 +24,8 @@ struct locator_options {
      * matches, and calls wait for symbols.
      */
     bool live;
+    /* A live run that ends soon. Like an import, it demangles only the names that it needs. */
+    bool brief;
     const char *const *symbol_dirs;      /* NULL-terminated, or NULL */
     size_t symbol_memory;                /* bytes of symbol tables; 0 for the default */
     const char *const *service_patterns; /* "GLOB=NAME" on cgroup paths; NULL-terminated, or NULL */

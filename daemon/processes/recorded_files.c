@@ -21,6 +21,7 @@ struct recorded *recorded_create(void)
 {
     struct recorded *recorded = xcalloc(1, sizeof(*recorded));
     recorded->ids = HASHMAP_OF(struct recorded_id);
+    recorded->search.naming = NAMES_LATE;
     return recorded;
 }
 

@@ -23,6 +23,7 @@ struct held_sample {
 
 struct locator {
     bool live;
+    bool brief;
     bool flushing;
     struct catalog *catalog;
     struct aggregator *aggregator;
@@ -98,8 +99,8 @@ struct spot code_placeless(struct locator *locator, struct image *image, int64_t
 struct image *code_bind_image(struct lookup *lookup, struct mapping *mapping);
 const struct symbol_table *code_load_table(struct lookup *lookup, struct mapping *mapping);
 /* Unpacks the name only the first time. */
-uint32_t code_named_function(struct locator *locator, struct function_info info,
-                             const struct symbol_table *table, const struct symbol *symbol);
+uint32_t code_named_function(struct lookup *lookup, struct function_info info,
+                             struct binary *binary, const struct symbol *symbol);
 uint32_t code_jit_function(struct locator *locator, const struct binary *binary,
                            const struct symbol *symbol);
 
@@ -127,6 +128,10 @@ static inline struct spot code_locate(struct lookup *lookup, uint64_t address, b
     return cached ? spot_of(*cached, last, address - last->base)
                   : code_locate_anew(lookup, address, kernel);
 }
+
+/* demangling.c: never NAME_WANTED. The sample waits for a name that is awaited, if it may. */
+enum name_state demangling_get(struct lookup *lookup, struct binary *binary,
+                               const struct symbol *symbol, struct symbol_name *name);
 
 /* snapshot.c */
 bool snapshot_ready(struct lookup *lookup, struct snapshot *snapshot);

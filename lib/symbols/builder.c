@@ -3,11 +3,15 @@
 #include <zstd.h>
 
 #include "lib/symbols/demangle.h"
+#include "lib/symbols/namesakes.h"
+#include "lib/symbols/places.h"
 #include "lib/util/hashmap.h"
 #include "lib/util/text.h"
 
 enum {
     TEXT_CHUNK_SIZE = 256 * 1024,
+    PLAIN_SIZE = 4 << 20, /* of a brief table, not counting the lists with late names */
+    MAX_LATE_SIZE = 96 << 20,
     COMPRESSION_LEVEL = -1, /* no entropy coding, whose set-up costs more than a block is worth */
 };
 
@@ -23,6 +27,13 @@ struct packed_names {
     VEC(uint32_t) block_ends;
     bytes blocks;
     bytes suffixes;
+    uint32_t plain_blocks;
+
+    bool plain; /* the open block is not to be compressed */
+    size_t plain_size;
+    bytes uncompressed;
+    ZSTD_CCtx *zstd;
+    VEC(struct name_use) uses;
 };
 
 void table_builder_deinit(struct table_builder *builder)
@@ -51,90 +62,6 @@ const char *table_builder_text(struct table_builder *builder, const char *text, 
     return copy;
 }
 
-#define RETURN_IF_DIFFERENT(a, b)      \
-    do {                               \
-        if ((a) != (b))                \
-            return (a) < (b) ? -1 : 1; \
-    } while (0)
-
-/* By address; of aliases, the one that a programmer would write comes first. */
-static int compare_places(const void *left, const void *right)
-{
-    const struct raw_symbol *a = left, *b = right;
-    RETURN_IF_DIFFERENT(a->start, b->start);
-    if (!a->name || !b->name)
-        return !a->name - !b->name;
-    RETURN_IF_DIFFERENT(a->open_ended, b->open_ended);
-    RETURN_IF_DIFFERENT(strspn(a->name, "_"), strspn(b->name, "_"));
-    RETURN_IF_DIFFERENT(a->binding, b->binding);
-    RETURN_IF_DIFFERENT(strcspn(a->name, "@"), strcspn(b->name, "@"));
-    return strcmp(a->name, b->name);
-}
-
-/* kallsyms and JIT maps come in order of address, which leaves only the aliases to sort. */
-static void sort_places(raw_symbols *list)
-{
-    struct raw_symbol *items = list->items;
-    for (size_t first = 0, i = 1; i <= list->count; i++) {
-        if (i < list->count && items[i].start < items[first].start) {
-            qsort(items, list->count, sizeof(*items), compare_places);
-            return;
-        }
-        if (i < list->count && items[i].start == items[first].start)
-            continue;
-        if (i - first > 1)
-            qsort(items + first, i - first, sizeof(*items), compare_places);
-        first = i;
-    }
-}
-
-static uint64_t end_of(const struct raw_symbol *symbol)
-{
-    return symbol->start + symbol->size;
-}
-
-/* Drops aliases and labels inside other symbols, and ends each symbol where the next begins. */
-static void remove_overlaps(raw_symbols *list, bool named)
-{
-    sort_places(list);
-    size_t kept = 0;
-    vec_for_each(symbol, list) {
-        struct raw_symbol *last = kept ? &list->items[kept - 1] : NULL;
-        if (end_of(symbol) < symbol->start)
-            continue;
-        if (last && symbol->start < end_of(last)) {
-            bool inside = symbol->open_ended || end_of(symbol) <= end_of(last);
-            if (symbol->start == last->start || (inside && !last->open_ended))
-                continue;
-            last->size = symbol->start - last->start;
-        }
-        if (symbol->size && (symbol->name || !named))
-            list->items[kept++] = *symbol;
-    }
-    list->count = kept;
-}
-
-/* An unwind entry ends an open-ended symbol. It is kept only if no symbol covers all of it. */
-static void reconcile_unwind(raw_symbols *functions, raw_symbols *unwind)
-{
-    size_t next = 0, kept = 0;
-    vec_for_each(entry, unwind) {
-        while (next < functions->count && end_of(&functions->items[next]) <= entry->start)
-            next++;
-        struct raw_symbol *function = next < functions->count ? &functions->items[next] : NULL;
-        if (function && function->open_ended && function->start <= entry->start) {
-            uint64_t end = function->start == entry->start ? end_of(entry) : entry->start;
-            if (end < end_of(function))
-                function->size = end - function->start;
-        }
-        if (!function || function->start > entry->start || end_of(function) < end_of(entry))
-            unwind->items[kept++] = *entry;
-    }
-    unwind->count = kept;
-    unwind->capacity = kept + 1;
-    unwind->items = xreallocarray(unwind->items, unwind->capacity, sizeof(*unwind->items));
-}
-
 static bool is_outermost(const char *name)
 {
     static const char *const NAMES[] = {
@@ -157,46 +84,16 @@ static bool is_outermost(const char *name)
         "runtime.mstart.abi0",
     };
     for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++)
-        if (name[0] == NAMES[i][0] && text_equal(name, NAMES[i]))
+        if (name[0] == NAMES[i][0] && name[1] == NAMES[i][1] && text_equal(name, NAMES[i]))
             return true;
     return false;
 }
 
-static void append_text(bytes *buffer, const char *text)
+static void append_text(bytes *buffer, const char *text, size_t length)
 {
-    size_t size = strlen(text) + 1;
-    vec_reserve(buffer, buffer->count + size);
-    memcpy(buffer->items + buffer->count, text, size);
-    buffer->count += size;
-}
-
-static void pack_names(const struct table_builder *builder, struct name_use *uses, size_t count,
-                       struct packed_names *packed)
-{
-    ZSTD_CCtx *zstd = ZSTD_createCCtx();
-    bytes block = {0};
-    for (size_t i = 0; i < count; i++) {
-        char mangled[MAX_MANGLED_SIZE], name[MAX_NAME_SIZE];
-        size_t length = strnlen(uses[i].raw->name, sizeof(mangled) - 1);
-        *(char *)mempcpy(mangled, uses[i].raw->name, length) = '\0';
-        symbol_readable_name(mangled, !builder->keep_mangled, name, sizeof(name));
-        uses[i].hash = hash_text(name).low + (i < builder->lists[SYMBOL_FUNCTION].count);
-        uses[i].symbol->outermost = is_outermost(name);
-        append_text(&block, name);
-        append_text(&block, text_equal(name, mangled) ? "" : mangled);
-        if ((i + 1) % NAMES_PER_BLOCK && i + 1 < count)
-            continue;
-
-        size_t room = ZSTD_compressBound(block.count);
-        vec_reserve(&packed->blocks, packed->blocks.count + room);
-        size_t size = ZSTD_compressCCtx(zstd, packed->blocks.items + packed->blocks.count, room,
-                                        block.items, block.count, COMPRESSION_LEVEL);
-        packed->blocks.count += ZSTD_isError(size) ? 0 : size;
-        vec_push(&packed->block_ends, packed->blocks.count);
-        block.count = 0;
-    }
-    vec_free(&block);
-    ZSTD_freeCCtx(zstd);
+    vec_reserve(buffer, buffer->count + length + 1);
+    *(char *)mempcpy(buffer->items + buffer->count, text, length) = '\0';
+    buffer->count += length + 1;
 }
 
 /* Rust's file symbols name codegen units, which change from build to build. */
@@ -205,32 +102,89 @@ static const char *source_file(const struct raw_symbol *symbol)
     return symbol->file && !strstr(symbol->file, "-cgu.") ? basename(symbol->file) : "";
 }
 
+/* Where the names that come next are to go. */
+static bytes *open_block(struct packed_names *packed)
+{
+    return packed->plain ? &packed->blocks : &packed->uncompressed;
+}
+
+static void close_block(struct packed_names *packed)
+{
+    bytes *blocks = &packed->blocks, *text = &packed->uncompressed;
+    if (packed->plain) {
+        packed->plain_blocks++;
+        packed->plain = blocks->count < packed->plain_size;
+    } else {
+        size_t room = ZSTD_compressBound(text->count);
+        vec_reserve(blocks, blocks->count + room);
+        packed->zstd = packed->zstd ?: ZSTD_createCCtx();
+        size_t size = ZSTD_compressCCtx(packed->zstd, blocks->items + blocks->count, room,
+                                        text->items, text->count, COMPRESSION_LEVEL);
+        blocks->count += ZSTD_isError(size) ? 0 : size;
+        text->count = 0;
+    }
+    vec_push(&packed->block_ends, blocks->count);
+}
+
+static void pack_name(const struct table_builder *builder, const struct raw_symbol *raw,
+                      enum symbol_kind kind, struct symbol *symbol, struct packed_names *packed)
+{
+    char name[MAX_NAME_SIZE];
+    size_t mangled_length = strnlen(raw->name, MAX_MANGLED_SIZE - 1);
+    if (symbol->late) {
+        const char *file = source_file(raw);
+        append_text(open_block(packed), file, strnlen(file, MAX_NAME_SIZE - 1));
+        append_text(open_block(packed), raw->name, mangled_length);
+        if (raw->name[0] == '_' && raw->name[1] == 'Z')
+            return;
+    }
+    size_t length =
+        symbol_readable_name(raw->name, builder->naming != NAMES_MANGLED, name, sizeof(name));
+    symbol->outermost = is_outermost(name);
+    if (symbol->late)
+        return;
+    bool same = length == mangled_length && memcmp(name, raw->name, length) == 0;
+    append_text(open_block(packed), name, length);
+    append_text(open_block(packed), raw->name, same ? 0 : mangled_length);
+    if (!builder->keep_namesakes)
+        vec_push(&packed->uses,
+                 (struct name_use){hash_bytes(name, length).low + kind, raw, symbol});
+}
+
 static int compare_namesakes(const void *left, const void *right)
 {
     const struct name_use *a = left, *b = right;
     RETURN_IF_DIFFERENT(a->hash, b->hash);
     return strcmp(source_file(a->raw), source_file(b->raw))
-               ?: strcmp(a->raw->name, b->raw->name) ?: compare_places(a->raw, b->raw);
+               ?: strcmp(a->raw->name, b->raw->name) ?: places_compare(a->raw, b->raw);
 }
 
 /* Moves the symbols that may share a name to the front, which saves sorting all the others. */
 static size_t gather_namesakes(struct name_use *uses, size_t count)
 {
-    size_t slots = 8 * count + 1, kept = 0;
-    _cleanup_free_ uint8_t *seen = xcalloc(slots, 1);
-    for (size_t i = 0; i < count; i++)
-        seen[uses[i].hash % slots] += seen[uses[i].hash % slots] < 2;
-    for (size_t i = 0; i < count; i++)
-        if (seen[uses[i].hash % slots] > 1)
-            uses[kept++] = uses[i];
-    return kept;
+    /* A second pass, with other bits of the hash, drops most that met by chance in the first. */
+    for (int shift = 0; shift <= 32; shift += 32) {
+        uint32_t slots = 8 * count + 1;
+        _cleanup_free_ uint8_t *seen = xcalloc(slots, 1);
+        for (size_t i = 0; i < count; i++) {
+            uint8_t *times = &seen[(uint32_t)(uses[i].hash >> shift) % slots];
+            *times += *times < 2;
+        }
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++)
+            if (seen[(uint32_t)(uses[i].hash >> shift) % slots] > 1)
+                uses[kept++] = uses[i];
+        count = kept;
+    }
+    return count;
 }
 
 /* Namesakes get their source file, and a number where that is not enough: "init (a.c) #2". */
 static void add_suffixes(struct name_use *uses, size_t count, bytes *suffixes)
 {
     count = gather_namesakes(uses, count);
-    qsort(uses, count, sizeof(*uses), compare_namesakes);
+    if (count)
+        qsort(uses, count, sizeof(*uses), compare_namesakes);
     enum {
         FILE_SHOWN = 64
     };
@@ -247,8 +201,8 @@ static void add_suffixes(struct name_use *uses, size_t count, bytes *suffixes)
         int length = *file ? snprintf(suffix, sizeof(suffix), " (%.*s)", FILE_SHOWN, file) : 0;
         if (number > 1)
             snprintf(suffix + length, sizeof(suffix) - length, " #%u", number);
-        uses[i].symbol->suffix = suffixes->count;
-        append_text(suffixes, suffix);
+        uses[i].symbol->link = suffixes->count;
+        append_text(suffixes, suffix, strlen(suffix));
     }
 }
 
@@ -257,42 +211,74 @@ static char *copy_part(char *to, const void *part, size_t size)
     return size ? mempcpy(to, part, size) : to;
 }
 
+static void mark_late(const raw_symbols *list, struct symbol *symbols, size_t first,
+                      struct packed_names *packed)
+{
+    _cleanup_free_ uint32_t *next = xreallocarray(NULL, list->count, sizeof(*next));
+    if (!namesakes_link(list, next))
+        return;
+    size_t most = 0;
+    for (size_t i = 0; i < list->count; i++)
+        most += 2 * strnlen(raw_symbol_name_at(list, i), MAX_MANGLED_SIZE) + 2 +
+                strnlen(list->items[i].file ?: "", MAX_NAME_SIZE);
+    if (most > MAX_LATE_SIZE)
+        return;
+    vec_reserve(&packed->blocks, packed->blocks.count + most);
+    packed->plain_size += most;
+    for (size_t i = 0; i < list->count; i++) {
+        symbols[first + i].late = next[i] != NAMESAKES_NONE;
+        symbols[first + i].link = next[i] != NAMESAKES_NONE ? first + next[i] : 0;
+    }
+}
+
+static void pack_names(const struct table_builder *builder, struct symbol *symbols, size_t named,
+                       struct packed_names *packed)
+{
+    append_text(&packed->suffixes, "", 0);
+    size_t index = 0;
+    for (int kind = SYMBOL_FUNCTION; kind <= SYMBOL_DATA; kind++) {
+        const raw_symbols *list = &builder->lists[kind];
+        if (builder->naming == NAMES_LATE && packed->plain)
+            mark_late(list, symbols, index, packed);
+        for (size_t i = 0; i < list->count; i++) {
+            raw_symbol_name_at(list, i);
+            pack_name(builder, &list->items[i], kind, &symbols[index], packed);
+            if (++index % NAMES_PER_BLOCK == 0 || index == named)
+                close_block(packed);
+        }
+    }
+    add_suffixes(packed->uses.items, packed->uses.count, &packed->suffixes);
+    vec_free(&packed->uses);
+    vec_free(&packed->uncompressed);
+    ZSTD_freeCCtx(packed->zstd);
+}
+
 struct symbol_table *table_builder_finish(struct table_builder *builder)
 {
     raw_symbols *lists = builder->lists;
-    for (int kind = 0; kind < SYMBOL_KINDS; kind++)
-        remove_overlaps(&lists[kind], kind != SYMBOL_UNWIND);
-    reconcile_unwind(&lists[SYMBOL_FUNCTION], &lists[SYMBOL_UNWIND]);
-
+    places_settle(lists);
     size_t named = lists[SYMBOL_FUNCTION].count + lists[SYMBOL_DATA].count;
+    size_t blocks = (named + NAMES_PER_BLOCK - 1) / NAMES_PER_BLOCK;
     size_t head_size =
         sizeof(struct symbol_table) + (named + lists[SYMBOL_UNWIND].count) * sizeof(struct symbol);
-    struct symbol_table *table = xcalloc(1, head_size);
-    struct name_use *uses = xcalloc(named + 1, sizeof(*uses));
-    size_t index = 0;
+    struct symbol_table *table = xmalloc(head_size);
+    *table = (struct symbol_table){
+        .flags = builder->flags, .read_until = builder->read_until, .layout = builder->layout};
+    struct symbol *symbol = table->symbols;
     for (int kind = 0; kind < SYMBOL_KINDS; kind++) {
         table->counts[kind] = lists[kind].count;
-        vec_for_each(raw, &lists[kind]) {
-            table->symbols[index] = (struct symbol){.start = raw->start, .size = raw->size};
-            if (index < named)
-                uses[index] = (struct name_use){.raw = raw, .symbol = &table->symbols[index]};
-            index++;
-        }
+        vec_for_each(raw, &lists[kind])
+            *symbol++ = (struct symbol){.start = raw->start, .size = raw->size};
     }
+    vec_free(&lists[SYMBOL_UNWIND]);
 
-    struct packed_names packed = {0};
-    append_text(&packed.suffixes, "");
-    pack_names(builder, uses, named, &packed);
-    if (!builder->keep_namesakes)
-        add_suffixes(uses, named, &packed.suffixes);
-    free(uses);
+    struct packed_names packed = {.plain = builder->brief, .plain_size = PLAIN_SIZE};
+    pack_names(builder, table->symbols, named, &packed);
 
-    size_t ends_size = packed.block_ends.count * sizeof(uint32_t);
+    size_t ends_size = blocks * sizeof(uint32_t);
     table->size = head_size + ends_size + packed.suffixes.count + packed.blocks.count;
     table->suffixes_size = packed.suffixes.count;
-    table->flags = builder->flags;
-    table->read_until = builder->read_until;
-    table->layout = builder->layout;
+    table->plain_blocks = packed.plain_blocks;
     table = xreallocarray(table, table->size, 1);
     char *end = copy_part((char *)table + head_size, packed.block_ends.items, ends_size);
     end = copy_part(end, packed.suffixes.items, packed.suffixes.count);

@@ -22,16 +22,36 @@ struct raw_symbol {
 
 typedef VEC(struct raw_symbol) raw_symbols;
 
+enum naming {
+    NAMES_DEMANGLED,
+    NAMES_MANGLED,
+    NAMES_LATE, /* mangled ones are left for late_names.h, as far as that is possible */
+};
+
 struct table_builder {
     raw_symbols lists[SYMBOL_KINDS];
     VEC(char *) texts;
     size_t text_room;
-    bool keep_mangled;
+    enum naming naming;
+    bool brief;          /* it will not be kept for long, so time matters more than memory */
     bool keep_namesakes; /* equal names are the same function, as when a JIT compiles it again */
-    uint64_t flags;
+    uint32_t flags;
     uint64_t read_until;
     struct layout layout;
 };
+
+/* For a loop over a sorted list, whose names lie anywhere in memory. */
+static inline const char *raw_symbol_name_at(const raw_symbols *list, size_t index)
+{
+    enum {
+        AHEAD = 8
+    };
+    if (index + AHEAD < list->count) {
+        __builtin_prefetch(list->items[index + AHEAD].name);
+        __builtin_prefetch(list->items[index + AHEAD].name + 64);
+    }
+    return list->items[index].name;
+}
 
 void table_builder_deinit(struct table_builder *builder);
 /* A copy that lasts as long as the builder. */

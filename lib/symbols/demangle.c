@@ -36,8 +36,9 @@ static bool demangle_into(const char *symbol, struct output *output)
         memcpy(output->text + output->size - sizeof("..."), "...", sizeof("..."));
         return true;
     }
-    /* Rust goes first: its legacy symbols are valid C++ ones too. */
-    if (rust_demangle_callback(symbol, 0, collect, output)) {
+    /* Rust goes first: its legacy symbols, which end in a hash, are valid C++ ones too. */
+    if ((symbol[1] == 'R' || strstr(symbol, "17h")) &&
+        rust_demangle_callback(symbol, 0, collect, output)) {
         if (strstr(symbol, "E.cold") || (symbol[1] == 'R' && strstr(symbol, ".cold")))
             collect(" [clone .cold]", strlen(" [clone .cold]"), output);
         return true;
@@ -60,8 +61,15 @@ static void remove_numbered_part(char *symbol, const char *marker)
         memmove(part, rest, strlen(rest) + 1);
 }
 
-void symbol_readable_name(const char *symbol, bool demangle, char *name, size_t size)
+size_t symbol_readable_name(const char *symbol, bool demangle, char *name, size_t size)
 {
+    demangle = demangle && symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+    size_t undotted = strchrnul(symbol, '.') - symbol;
+    if (!demangle && undotted < size && !symbol[undotted]) {
+        *(char *)mempcpy(name, symbol, undotted) = '\0';
+        return undotted;
+    }
+
     char bare[MAX_MANGLED_SIZE];
     *(char *)mempcpy(bare, symbol, strnlen(symbol, sizeof(bare) - 1)) = '\0';
     if (strchr(bare, '.')) {
@@ -71,16 +79,17 @@ void symbol_readable_name(const char *symbol, bool demangle, char *name, size_t 
     }
 
     const char *ending = "";
-    if (demangle && (text_starts_with(bare, "_Z") || text_starts_with(bare, "_R"))) {
+    if (demangle) {
         char *at = strchrnul(bare, '@');
         ending = text_equal(at, "@plt") ? "@plt" : "";
         *at = '\0';
         struct output output = {.text = name, .size = size - strlen(ending)};
         if (demangle_into(bare, &output) && output.length) {
             memcpy(name + output.length, ending, strlen(ending) + 1);
-            return;
+            return output.length + strlen(ending);
         }
     }
     size_t length = strnlen(bare, size - 1 - strlen(ending));
     memcpy(mempcpy(name, bare, length), ending, strlen(ending) + 1);
+    return length + strlen(ending);
 }

@@ -63,23 +63,38 @@ static void add_symbol(struct reading *reading, const GElf_Sym *symbol, const GE
         vec_push(&reading->builder.lists[SYMBOL_DATA], raw);
 }
 
-/* The names stay in `elf`. With an `fd`, the entries are read apart from it, and freed here. */
+/* Names are not in the order of their symbols, so each would be a wait for memory. */
+static void prefetch_name(Elf_Data *symbols, const Elf_Data *names, int index)
+{
+    enum {
+        AHEAD = 8
+    };
+    GElf_Sym symbol;
+    if (!names || !names->d_buf || !gelf_getsym(symbols, index + AHEAD, &symbol) ||
+        symbol.st_name >= names->d_size)
+        return;
+    __builtin_prefetch((const char *)names->d_buf + symbol.st_name);
+    __builtin_prefetch((const char *)names->d_buf + symbol.st_name + 64);
+}
+
+/* The names are copied into `elf`, where they cannot change. With an `fd`, the entries are not. */
 static bool add_symbols(struct reading *reading, Elf *elf, int fd, const char *table_name,
                         bool complete)
 {
-    _cleanup_(elf_end) Elf *brief = fd < 0 ? NULL : elf_open(fd);
+    _cleanup_(elf_end) Elf *brief = fd < 0 ? NULL : elf_open_mapped(fd);
     Elf_Scn *table = elf ? elf_section_named(brief ?: elf, table_name) : NULL;
     Elf_Data *data = elf_getdata(table, NULL);
     GElf_Shdr header;
     if (!data || !gelf_getshdr(table, &header))
         return false;
     /* Loads the names in one piece; elf_strptr() then only checks bounds. */
-    elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+    const Elf_Data *names = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
 
     size_t module_section = reading->kind == IMAGE_MODULE ? first_code_section(elf) : SHN_UNDEF;
     const char *file = NULL;
     GElf_Sym symbol;
     for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
+        prefetch_name(data, names, i);
         const char *name = elf_strptr(elf, header.sh_link, symbol.st_name) ?: "";
         if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
             file = *name ? name : NULL;
@@ -159,7 +174,7 @@ static void follow_vdso_jumps(int fd, struct table_builder *builder)
 }
 
 struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind kind,
-                                      bool demangle)
+                                      enum naming naming)
 {
     _cleanup_(elf_end) Elf *code = code_fd < 0 ? NULL : elf_open(code_fd);
     _cleanup_(elf_end) Elf *debug = debug_fd < 0 ? NULL : elf_open(debug_fd);
@@ -168,7 +183,8 @@ struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind
     if (!code && !debug)
         return NULL;
 
-    struct reading reading = {.builder.keep_mangled = !demangle, .kind = kind};
+    struct reading reading = {.builder = {.naming = naming, .brief = naming == NAMES_LATE},
+                              .kind = kind};
     struct table_builder *builder = &reading.builder;
     if (!add_symbols(&reading, debug, debug_fd, ".symtab", true) &&
         !add_symbols(&reading, code, code_fd, ".symtab", true)) {
@@ -187,8 +203,7 @@ struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind
             .address = reading.kernel_text, .file_size = UINT32_MAX, .flags = PF_X};
     } else if (code) {
         elf_read_layout(code, &builder->layout);
-        /* libelf keeps what it has read until the handle ends, and these sections are large. */
-        _cleanup_(elf_end) Elf *brief = elf_open(code_fd);
+        _cleanup_(elf_end) Elf *brief = elf_open_mapped(code_fd);
         elf_add_unwind_entries(brief, builder);
         elf_add_plt_entries(brief, builder);
         if (kind == IMAGE_VDSO && (builder->flags & TABLE_STRIPPED))

@@ -11,9 +11,9 @@ enum image_kind {
     IMAGE_MODULE,  /* the module's base */
 };
 
-/* Either descriptor may be -1. NULL if neither is an ELF file. */
+/* Either descriptor may be -1. NULL if neither is an ELF file. One that shrinks raises SIGBUS. */
 struct symbol_table *elf_symbols_read(int code_fd, int debug_fd, enum image_kind kind,
-                                      bool demangle);
+                                      enum naming naming);
 
 /* The steps that have files of their own. */
 bool elf_add_go_functions(Elf *elf, struct table_builder *builder);

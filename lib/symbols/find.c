@@ -23,7 +23,7 @@ struct wish {
     struct elf_identity identity;
 };
 
-static struct parser *parser_of(struct symbol_search *search)
+struct parser *symbol_search_parser(struct symbol_search *search)
 {
     return search->parser ?: &search->own_parser;
 }
@@ -47,7 +47,7 @@ void symbol_search_deinit(struct symbol_search *search)
 
 static bool fulfils(struct wish *wish, int fd)
 {
-    struct parser *parser = parser_of(wish->search);
+    struct parser *parser = symbol_search_parser(wish->search);
     if (parser_identify(parser, fd, &wish->identity) < 0 ||
         (wish->identity.flags & wish->needs) != wish->needs)
         return false;
@@ -100,7 +100,7 @@ void symbol_search_add_file(struct symbol_search *search, const char *path)
     char magic[SELFMAG];
     struct elf_identity identity;
     if (fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0 &&
-        parser_identify(parser_of(search), fd, &identity) == 0)
+        parser_identify(symbol_search_parser(search), fd, &identity) == 0)
         vec_push(&search->index, (struct indexed_file){xstrdup(identity.build_id), xstrdup(path)});
 }
 
@@ -194,7 +194,7 @@ int symbol_search_find_debug(struct symbol_search *search, const struct elf_iden
 /* Offsets in the running kernel and its modules hold for every boot of the same build. */
 static struct symbol_table *load_from_running_kernel(const char *build_id, enum image_kind kind)
 {
-    _deinit_(kallsyms_deinit) struct kallsyms kallsyms = {0};
+    _deinit_(kallsyms_deinit) struct kallsyms kallsyms = {.brief = true};
     struct symbol_table **table = NULL;
     char running[BUILD_ID_TEXT_SIZE];
     if (kind == IMAGE_MODULE) {
@@ -223,7 +223,7 @@ static int load_saved_kallsyms(struct symbol_search *search, const char *build_i
         _cleanup_free_ char *path =
             xasprintf("%s/.build-id/%.2s/%s/kallsyms", last ? cache : *dir, build_id, build_id + 2);
         _cleanup_close_ int fd = path_open_regular(-1, path);
-        if (fd >= 0 && parser_read_kallsyms(parser_of(search), fd, table) == 0)
+        if (fd >= 0 && parser_read_kallsyms(symbol_search_parser(search), fd, table) == 0)
             return 0;
         if (last)
             return fail(ENOENT, "no kernel here has the build id %s", build_id);
@@ -254,7 +254,8 @@ int symbol_search_load(struct symbol_search *search, const char *build_id, const
     else if (!(identity.flags & IDENTITY_HAS_SYMTAB))
         debug = symbol_search_find_debug(search, &identity, -1, path, IDENTITY_HAS_SYMTAB);
     if (code >= 0 || debug >= 0)
-        return parser_read_elf(parser_of(search), code, debug, kind, table);
+        return parser_read_elf(symbol_search_parser(search), code, debug, kind, search->naming,
+                               table);
     return kind == IMAGE_KERNEL ? load_saved_kallsyms(search, build_id, table) : debug;
 }
 

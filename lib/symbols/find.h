@@ -21,6 +21,7 @@ struct symbol_search {
     /* Only the usual names in `dirs`, and no caches in the home folder: for a live host. */
     bool quick;
     struct parser *parser; /* NULL for one of the search's own */
+    enum naming naming;    /* of the tables that it loads */
 
     struct parser own_parser;
     bool indexed;
@@ -28,6 +29,7 @@ struct symbol_search {
 };
 
 void symbol_search_deinit(struct symbol_search *search);
+struct parser *symbol_search_parser(struct symbol_search *search);
 /* One more file to consider, such as a download. */
 void symbol_search_add_file(struct symbol_search *search, const char *path);
 

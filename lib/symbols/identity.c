@@ -18,11 +18,21 @@ enum {
     MAX_NOTE_ID_SIZE = 20, /* perf and the kernel keep no more */
 };
 
-Elf *elf_open(int fd)
+static Elf *open_with(int fd, Elf_Cmd command)
 {
     elf_version(EV_CURRENT);
-    _cleanup_(elf_end) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    _cleanup_(elf_end) Elf *elf = elf_begin(fd, command, NULL);
     return elf && elf_kind(elf) == ELF_K_ELF ? TAKE_PTR(elf) : NULL;
+}
+
+Elf *elf_open(int fd)
+{
+    return open_with(fd, ELF_C_READ);
+}
+
+Elf *elf_open_mapped(int fd)
+{
+    return open_with(fd, ELF_C_READ_MMAP);
 }
 
 Elf_Scn *elf_section_named(Elf *elf, const char *name)

@@ -49,6 +49,8 @@ DEFINE_CLEANUP(Elf *, elf_end)
 
 /* Reads with pread(), so a file that shrinks gives errors and no SIGBUS. NULL if it is not ELF. */
 Elf *elf_open(int fd);
+/* Saves copying large sections, but is only for a process that may crash. */
+Elf *elf_open_mapped(int fd);
 Elf_Scn *elf_section_named(Elf *elf, const char *name);
 
 /* -ENOEXEC if it is not an ELF file. */

@@ -101,7 +101,8 @@ static struct symbol_table *finish(struct table_builder *builder)
     raw_symbols lines = builder->lists[SYMBOL_FUNCTION];
     builder->lists[SYMBOL_FUNCTION] = flatten(lines.items, lines.count);
     vec_free(&lines);
-    builder->keep_mangled = builder->keep_namesakes = true;
+    builder->naming = NAMES_MANGLED;
+    builder->keep_namesakes = true;
     return table_builder_finish(builder);
 }
 

@@ -40,10 +40,11 @@ void kallsyms_list_modules(struct kallsyms *kallsyms)
 static void add_symbol(struct table_builder *builder, uint64_t address, char type, const char *name)
 {
     struct raw_symbol symbol = {.start = address, .size = MAX_SYMBOL_SIZE, .open_ended = true};
-    bool code = strchr("tTwW", type);
+    bool code = type == 't' || type == 'T' || type == 'w' || type == 'W';
     /* Data, the padding before a function and the end of a section only end what precedes them. */
-    if (code && *name != '$' && !text_starts_with(name, "__pfx_") && !text_equal(name, "_etext") &&
-        !text_equal(name, "_einittext"))
+    bool mark = *name == '_' && (text_starts_with(name, "__pfx_") || text_equal(name, "_etext") ||
+                                 text_equal(name, "_einittext"));
+    if (code && *name != '$' && !mark)
         symbol.name = table_builder_text(builder, name, strlen(name));
     symbol.binding = type == 'T' ? BINDING_GLOBAL : type == 't' ? BINDING_LOCAL : BINDING_WEAK;
 
@@ -74,23 +75,33 @@ static void add_module_symbol(struct reading *reading, uint64_t address, char ty
     }
 }
 
+/* strtoull() would take a fifth of the time for the whole file. */
+static uint64_t take_hex(char **text)
+{
+    uint64_t value = 0;
+    for (char digit; isxdigit((unsigned char)(digit = **text)); ++*text)
+        value = value << 4 | ((digit & 15) + 9 * (digit >> 6));
+    return value;
+}
+
 /* "ffffffffc0a01000 t name\t[module]" */
 static void add_line(struct reading *reading, char *line)
 {
-    char *rest = NULL;
-    uint64_t address = strtoull(line, &rest, 16);
+    char *rest = line;
+    uint64_t address = take_hex(&rest);
     if (!address || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
         return;
     char type = rest[1];
     char *name = rest + 3;
-    char *owner = strstr(name, "\t[");
-    if (owner) {
+    char *owner = strchr(name, '\t');
+    if (owner && owner[1] == '[') {
         *owner = '\0';
         *strchrnul(owner + 2, ']') = '\0';
         add_module_symbol(reading, address, type, name, owner + 2);
         return;
     }
-    if (text_equal(name, "_text") || (!reading->kallsyms->text && text_equal(name, "_stext")))
+    if (*name == '_' &&
+        (text_equal(name, "_text") || (!reading->kallsyms->text && text_equal(name, "_stext"))))
         reading->kallsyms->text = address;
     if (reading->kallsyms->core_wanted)
         add_symbol(&reading->core, address, type, name);
@@ -142,7 +153,8 @@ void kallsyms_read(struct kallsyms *kallsyms, int fd)
     _cleanup_free_ struct table_builder *modules =
         xcalloc(kallsyms->modules.count + 1, sizeof(*modules));
     /* The core's symbols come sorted, so one mark is enough for a whole run of data. */
-    struct reading reading = {kallsyms, .core.flags = TABLE_NO_ADDRESSES, .modules = modules};
+    struct reading reading = {
+        kallsyms, {.brief = kallsyms->brief, .flags = TABLE_NO_ADDRESSES}, modules};
     _cleanup_free_ char *chunk = xmalloc(CHUNK_SIZE);
     size_t held = 0;
     for (ssize_t size; (size = read(fd, chunk + held, CHUNK_SIZE - held)) > 0;) {

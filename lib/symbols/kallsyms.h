@@ -22,6 +22,7 @@ struct loose_symbol {
 
 struct kallsyms {
     bool core_wanted;
+    bool brief; /* as in a table_builder */
     VEC(struct kernel_module) modules;
 
     uint64_t text; /* the address of _text; 0 if addresses are hidden from us */

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "lib/symbols/elf_symbols.h"
+#include "lib/symbols/late_names.h"
 
 /* Zeroed, it is ready for use; the process starts with the first call. */
 struct parser {
@@ -21,7 +22,9 @@ void parser_stop(struct parser *parser);
 int parser_identify(struct parser *parser, int fd, struct elf_identity *identity);
 int parser_crc32(struct parser *parser, int fd, uint32_t *crc);
 int parser_read_elf(struct parser *parser, int code_fd, int debug_fd, enum image_kind kind,
-                    struct symbol_table **table);
+                    enum naming naming, struct symbol_table **table);
+int parser_read_names(struct parser *parser, const name_question *question,
+                      struct symbol_table **answer);
 int parser_read_kallsyms(struct parser *parser, int fd, struct symbol_table **table);
 int parser_read_jit_map(struct parser *parser, int fd, uint64_t from, uint64_t until,
                         struct symbol_table **table);

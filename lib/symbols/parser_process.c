@@ -8,6 +8,7 @@
 #include "lib/symbols/elf_symbols.h"
 #include "lib/symbols/jit_map.h"
 #include "lib/symbols/kallsyms.h"
+#include "lib/symbols/late_names.h"
 #include "lib/symbols/parser_protocol.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
@@ -24,10 +25,19 @@ static void answer(const void *bytes, uint64_t size)
         _exit(1);
 }
 
+static struct symbol_table *read_names(int fd, size_t size, bool demangle)
+{
+    _cleanup_free_ char *question = xmalloc(size);
+    bool whole = pread(fd, question, size, 0) == (ssize_t)size;
+    return whole ? late_names_answer(question, size, demangle) : NULL;
+}
+
 static struct symbol_table *read_table(const struct parser_request *request, const int *fds)
 {
     if (request->task == PARSE_ELF)
-        return elf_symbols_read(fds[0], fds[1], request->kind, request->demangle);
+        return elf_symbols_read(fds[0], fds[1], request->kind, request->naming);
+    if (request->task == PARSE_NAMES)
+        return read_names(fds[0], request->until, request->naming != NAMES_MANGLED);
     if (request->task == PARSE_JIT_MAP)
         return jit_map_read(fds[0], request->from, request->until);
     _deinit_(kallsyms_deinit) struct kallsyms kallsyms = {.core_wanted = true};
@@ -44,7 +54,8 @@ static void serve(const struct parser_request *request, const int *fds)
         answer(&(uint32_t){file_crc32(fds[0])}, sizeof(uint32_t));
     } else {
         struct symbol_table *table = read_table(request, fds);
-        malloc_trim(0);
+        if (table && table->size > OWN_MAPPING_SIZE)
+            malloc_trim(0);
         answer(table, table ? table->size : 0);
         free(table);
     }
@@ -74,6 +85,8 @@ static bool receive_request(struct parser_request *request, int *fds)
 void parser_serve(void)
 {
     prctl(PR_SET_NAME, PARSER_PROCESS_NAME);
+    /* This runs before the constructor that would do it, and with zeroes all keys collide. */
+    arc4random_buf(hashmap_seed, sizeof(hashmap_seed));
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
     if (sandbox_enter() < 0) {
         log_error("%s", error_message());

@@ -20,12 +20,13 @@ enum parser_task {
     PARSE_ELF,
     PARSE_KALLSYMS,
     PARSE_JIT_MAP,
+    PARSE_NAMES,
 };
 
 struct parser_request {
     uint8_t task;
     uint8_t kind;
-    uint8_t demangle;
+    uint8_t naming;
     uint8_t has_file[PARSER_MAX_FILES];
     uint8_t unused[3];
     uint64_t from;

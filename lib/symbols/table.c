@@ -3,7 +3,6 @@
 #include <zstd.h>
 
 #include "lib/util/alloc.h"
-#include "lib/util/cursor.h"
 
 enum {
     MAX_BLOCK_SIZE = NAMES_PER_BLOCK * (MAX_NAME_SIZE + MAX_MANGLED_SIZE)
@@ -31,6 +30,16 @@ static bool find_parts(const struct symbol_table *table, struct parts *parts)
     return !cursor.failed;
 }
 
+/* A late symbol's text is copied for the asking, so it must be no larger than it looks. */
+static bool link_valid(const struct symbol_table *table, const struct symbol *symbol)
+{
+    size_t named = (size_t)table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA];
+    size_t index = symbol - table->symbols;
+    if (!symbol->late)
+        return symbol->link < table->suffixes_size;
+    return index < named && symbol->link < named && index / NAMES_PER_BLOCK < table->plain_blocks;
+}
+
 bool symbol_table_valid(const struct symbol_table *table, size_t size)
 {
     struct parts parts;
@@ -49,7 +58,7 @@ bool symbol_table_valid(const struct symbol_table *table, size_t size)
         uint64_t end = 0;
         for (uint32_t i = 0; i < table->counts[kind]; i++, symbol++)
             if (symbol->start < end || __builtin_add_overflow(symbol->start, symbol->size, &end) ||
-                symbol->suffix >= table->suffixes_size)
+                !link_valid(table, symbol))
                 return false;
     }
     return true;
@@ -88,30 +97,59 @@ bool symbol_table_overlaps(const struct symbol_table *table, enum symbol_kind ki
     return symbol && symbol->start <= last && symbol->start + symbol->size > other->start;
 }
 
-bool symbol_table_name(const struct symbol_table *table, const struct symbol *symbol,
-                       struct symbol_name *name)
+static bool read_block(struct name_reader *reader, size_t block)
 {
     struct parts parts;
-    if (!find_parts(table, &parts))
+    if (!find_parts(reader->table, &parts))
         return false;
-    size_t index = symbol - table->symbols;
-    size_t block = index / NAMES_PER_BLOCK;
     size_t begin = block ? parts.block_ends[block - 1] : 0;
     size_t packed_size = parts.block_ends[block] - begin;
+    if (block < reader->table->plain_blocks) {
+        reader->rest = cursor_over(parts.blocks + begin, packed_size);
+        return packed_size <= MAX_BLOCK_SIZE;
+    }
     unsigned long long size = ZSTD_getFrameContentSize(parts.blocks + begin, packed_size);
     if (size > MAX_BLOCK_SIZE)
         return false;
-    _cleanup_free_ char *text = xmalloc(size + 1);
-    if (ZSTD_decompress(text, size, parts.blocks + begin, packed_size) != size)
-        return false;
+    reader->unpacked = xreallocarray(reader->unpacked, size, 1);
+    reader->rest = cursor_over(reader->unpacked, size);
+    return ZSTD_decompress(reader->unpacked, size, parts.blocks + begin, packed_size) == size;
+}
 
-    struct cursor cursor = cursor_over(text, size);
-    for (size_t i = 0; i < 2 * (index % NAMES_PER_BLOCK); i++)
-        cursor_string(&cursor);
-    const char *plain = cursor_string(&cursor);
-    const char *mangled = cursor_string(&cursor);
-    const char *suffix = parts.suffixes + symbol->suffix;
+bool name_reader_get(struct name_reader *reader, size_t index, const char **first,
+                     const char **second)
+{
+    size_t block = index / NAMES_PER_BLOCK;
+    if (index < reader->next || reader->next <= block * NAMES_PER_BLOCK) {
+        reader->next = 0;
+        if (!read_block(reader, block))
+            return false;
+        reader->next = block * NAMES_PER_BLOCK;
+    }
+    for (; reader->next <= index; reader->next++) {
+        *first = cursor_string(&reader->rest);
+        *second = cursor_string(&reader->rest);
+    }
+    return !reader->rest.failed;
+}
+
+void name_reader_deinit(struct name_reader *reader)
+{
+    free(reader->unpacked);
+}
+
+bool symbol_table_name(const struct symbol_table *table, const struct symbol *symbol,
+                       struct symbol_name *name)
+{
+    _deinit_(name_reader_deinit) struct name_reader reader = {table};
+    struct parts parts;
+    const char *plain = "", *mangled = "";
+    if (symbol->late || !find_parts(table, &parts) ||
+        !name_reader_get(&reader, symbol - table->symbols, &plain, &mangled))
+        return false;
+    const char *suffix = parts.suffixes + symbol->link;
     snprintf(name->name, sizeof(name->name), "%s%s", plain, suffix);
     snprintf(name->mangled, sizeof(name->mangled), "%s", *suffix && !*mangled ? plain : mangled);
-    return !cursor.failed && *plain;
+    name->cut = strlen(plain) + 1 >= MAX_NAME_SIZE;
+    return *plain;
 }

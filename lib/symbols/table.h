@@ -4,7 +4,8 @@
  *     header | functions | data objects | unwind entries | block ends | suffixes | name blocks
  *
  * Each list is sorted and free of overlaps. Names are by far the largest part and few are ever
- * needed, so they lie in zstd blocks, as "name\0mangled\0" in the order of the symbols.
+ * needed, so they lie in zstd blocks, as "name\0mangled\0" in the order of the symbols. A late
+ * symbol has "file\0mangled\0" there instead.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 #include <stdint.h>
 
 #include "lib/symbols/identity.h"
+#include "lib/util/cursor.h"
 
 enum symbol_kind {
     SYMBOL_FUNCTION,
@@ -25,14 +27,17 @@ enum {
     MAX_NAME_SIZE = 900,
     MAX_SUFFIX_SIZE = 96,
     MAX_MANGLED_SIZE = 8192,
-    NAMES_PER_BLOCK = 64,
+    NAMES_PER_BLOCK = 32,
     MAX_TABLE_SIZE = 256 << 20,
 };
 
 struct symbol {
     uint64_t start; /* ELF address; in a JIT map, run-time address */
     uint32_t size;
-    uint32_t suffix : 31;   /* where its suffix begins, which tells it from its namesakes */
+    /* Where its suffix begins, which tells it from its namesakes; if late, the next that may be
+     * one. */
+    uint32_t link : 30;
+    uint32_t late : 1;      /* its name has to be asked for: see late_names.h */
     uint32_t outermost : 1; /* a stack that reaches it is whole */
 };
 
@@ -45,7 +50,8 @@ struct symbol_table {
     uint64_t size; /* of all of it, in bytes */
     uint32_t counts[SYMBOL_KINDS];
     uint32_t suffixes_size;
-    uint64_t flags;
+    uint32_t plain_blocks; /* the first ones, which are not compressed */
+    uint32_t flags;
     uint64_t read_until; /* of a JIT map: the end of the last whole line */
     struct layout layout;
     struct symbol symbols[];
@@ -63,8 +69,22 @@ bool symbol_table_overlaps(const struct symbol_table *table, enum symbol_kind ki
 struct symbol_name {
     char name[MAX_NAME_SIZE + MAX_SUFFIX_SIZE];
     char mangled[MAX_MANGLED_SIZE]; /* "" if it is the same */
+    bool cut;                       /* it may have been longer */
 };
 
-/* Not for unwind entries. False if the table is damaged. */
+/* Not for unwind entries. False if the table is damaged or the symbol late. */
 bool symbol_table_name(const struct symbol_table *table, const struct symbol *symbol,
                        struct symbol_name *name);
+
+/* Reads the texts of several symbols. Set `table` and zero the rest. */
+struct name_reader {
+    const struct symbol_table *table;
+    char *unpacked;
+    struct cursor rest; /* of the block that was read last, from symbol `next` on */
+    size_t next;
+};
+
+/* The two texts of a function or data symbol, which last until the next call. */
+bool name_reader_get(struct name_reader *reader, size_t index, const char **first,
+                     const char **second);
+void name_reader_deinit(struct name_reader *reader);

@@ -81,6 +81,45 @@ def test_plt_on_arm64(db, tmp_path, flags):
     assert found == Counter(f"spin:{name}" for name in calls.values())
 
 
+def library_of(folder, symbols):
+    (folder / "names.s").write_text("".join(
+        f'.text\n.globl "{name}"\n.type "{name}", %function\n"{name}": .skip 16\n'
+        f'.size "{name}", 16\n' for name in symbols))
+    return Loaded(compile_c(folder / "names.s", folder / "lib", "-shared", "-nostdlib"))
+
+
+def stored_names(db):
+    return {row["mangled"] or row["function"]: row["function"] for row in query(
+        db, "SELECT * FROM functions JOIN symbols s ON s.id = symbol_id WHERE start >= 0")}
+
+
+@pytest.mark.parametrize("mode", ["recorded", pytest.param("live", marks=needs_root)])
+def test_a_name_is_numbered_though_its_namesake_is_never_sampled(db, tmp_path, mode):
+    long_type = "900" + "t" * 900
+    pairs = [("_ZN4CartC1Ei", "_ZN4CartC2Ei"), ("_Z4scanv", "_ZL4scanv"),
+             ("_ZL5total", "total"), ("_Z3getI3BoxET_v", "_Z3getI3BoxES0_v"),
+             ("_Z3putIJ3BoxEEvDpT_", "_Z3putI3BoxEvT_"), ("_ZZ4mainE4once", "_ZZ4mainE4once_0"),
+             ("_ZThn8_N4Cart3addEv", "_ZThn16_N4Cart3addEv"),
+             ("_ZN12_GLOBAL__N_14stepEv", "_ZN15_GLOBAL__N_a.cc4stepEv"),
+             ("_ZN3VecIL4Kind2EED0Ev", "_ZN3VecIL4Kind2EED2Ev"),
+             ("_ZN4shop3sum17h0123456789abcdefE", "_ZN4shop3sum17hfedcba9876543210E"),
+             (f"_Z3oneIiE{long_type}v", f"_Z3twoIiE{long_type}v")]
+    library = library_of(tmp_path, [name for pair in pairs for name in pair])
+    seconds = [max(pair) for pair in pairs]
+    names_at(db, library, [library[name] for name in seconds], mode)
+    expected = {name: run("c++filt", "--no-verbose", name).stdout.strip() for name in seconds}
+    assert stored_names(db) == {name: (text if len(text) < 900 else text[:896] + "...") + " #2"
+                                for name, text in expected.items()}
+
+
+@x86_only
+def test_a_library_with_very_many_imports(db, tmp_path):
+    (tmp_path / "calls.s").write_text(".globl caller\n.type caller, %function\ncaller:\n" + "".join(
+        f"call f{n}@PLT\n" for n in range(150_000)) + ".size caller, . - caller\n")
+    library = Loaded(compile_c(tmp_path / "calls.s", tmp_path / "lib", "-shared", "-nostdlib"))
+    assert names_at(db, library, [library["caller"]]) == {"lib:caller": 1}
+
+
 def test_mangled_names(db, tmp_path):
     expected = {
         "_ZN4shop4CartIiE3addERKi": "shop::Cart<int>::add(int const&)",
@@ -101,13 +140,9 @@ def test_mangled_names(db, tmp_path):
         "net/http.(*Server).Serve": "net/http.(*Server).Serve",
         "_Znonsense": "_Znonsense",
     }
-    (tmp_path / "names.s").write_text("".join(
-        f'.text\n.globl "{name}"\n.type "{name}", %function\n"{name}": .skip 16\n'
-        f'.size "{name}", 16\n' for name in expected))
-    library = Loaded(compile_c(tmp_path / "names.s", tmp_path / "lib", "-shared", "-nostdlib"))
+    library = library_of(tmp_path, expected)
     names_at(db, library, [library[name] for name in expected])
-    assert expected == {row["mangled"] or row["function"]: row["function"] for row in query(
-        db, "SELECT * FROM functions JOIN symbols s ON s.id = symbol_id WHERE start >= 0")}
+    assert stored_names(db) == expected
 
 
 @needs_root

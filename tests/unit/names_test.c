@@ -2,6 +2,7 @@
 #include "daemon/processes/space.h"
 #include "lib/symbols/builder.h"
 #include "lib/symbols/jit_map.h"
+#include "lib/symbols/late_names.h"
 #include "lib/util/text.h"
 #include "tests/unit/unit.h"
 
@@ -66,10 +67,18 @@ static const char *name_at(const struct symbol_table *table, uint64_t address)
 {
     static struct symbol_name text;
     const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
-    return symbol && symbol_table_name(table, symbol, &text) ? text.name : "";
+    _deinit_(late_names_deinit) struct late_names late = {0};
+    enum name_state state = NAME_UNREADABLE;
+    while (symbol && (state = late_names_get(&late, table, symbol, &text)) == NAME_WANTED) {
+        name_question question = {0};
+        late_names_ask(&late, table, symbol, &question);
+        late_names_adopt(&late, &question, late_names_answer(question.items, question.count, true));
+        vec_free(&question);
+    }
+    return state == NAME_KNOWN ? text.name : "";
 }
 
-static struct symbol_table *table_with_aliases(void)
+static struct symbol_table *table_with_aliases(enum naming naming)
 {
     static const struct raw_symbol SYMBOLS[] = {
         {0x10, "__libc_free", NULL, 16},
@@ -80,20 +89,21 @@ static struct symbol_table *table_with_aliases(void)
         {0x28, "label_inside", NULL, 1000, BINDING_LOCAL, true},
         {0x40, "sizeless", NULL, 1000, BINDING_GLOBAL, true},
         {0x80, "init", "src/b.c", 8, BINDING_LOCAL},
-        {0x90, "init", NULL, 8},
+        {0x90, "_ZL4init", NULL, 8},
         {0xa0, "init", "src/a.c", 8, BINDING_LOCAL},
         {0xb0, "init", "lib/a.c", 8, BINDING_LOCAL},
     };
-    _deinit_(table_builder_deinit) struct table_builder builder = {0};
+    _deinit_(table_builder_deinit) struct table_builder builder = {.naming = naming,
+                                                                   .brief = naming == NAMES_LATE};
     for (size_t i = 0; i < ARRAY_SIZE(SYMBOLS); i++)
         vec_push(&builder.lists[SYMBOL_FUNCTION], SYMBOLS[i]);
     vec_push(&builder.lists[SYMBOL_UNWIND], (struct raw_symbol){0x60, .size = 16});
     return table_builder_finish(&builder);
 }
 
-TEST(one_name_an_address_and_one_address_a_name)
+static void check_names(enum naming naming)
 {
-    _cleanup_free_ struct symbol_table *table = table_with_aliases();
+    _cleanup_free_ struct symbol_table *table = table_with_aliases(naming);
     static const char *const NAMES[] = {
         "", "free",       "read", "",           "sizeless",      "sizeless", "",
         "", "init (b.c)", "init", "init (a.c)", "init (a.c) #2", ""};
@@ -104,9 +114,15 @@ TEST(one_name_an_address_and_one_address_a_name)
     CHECK(symbol_table_find(table, SYMBOL_UNWIND, 0x6f));
 }
 
-TEST(a_table_that_passes_its_check_is_safe_to_use)
+TEST(one_name_an_address_and_one_address_a_name)
 {
-    _cleanup_free_ struct symbol_table *table = table_with_aliases();
+    check_names(NAMES_DEMANGLED);
+    check_names(NAMES_LATE);
+}
+
+static void damage_table(enum naming naming)
+{
+    _cleanup_free_ struct symbol_table *table = table_with_aliases(naming);
     CHECK(symbol_table_valid(table, table->size));
     int refused = 0;
     for (int round = 0; round < 20000; round++) {
@@ -121,6 +137,12 @@ TEST(a_table_that_passes_its_check_is_safe_to_use)
             CHECK(strlen(name_at(copy, address)) < MAX_NAME_SIZE + MAX_SUFFIX_SIZE);
     }
     CHECK(refused > 1000 && refused < 19000);
+}
+
+TEST(a_table_that_passes_its_check_is_safe_to_use)
+{
+    damage_table(NAMES_DEMANGLED);
+    damage_table(NAMES_LATE);
 }
 
 TEST(later_jit_lines_override_earlier_ones)

@@ -1,0 +1,135 @@
+#include "lib/symbols/late_names.h"
+
+#include "lib/symbols/builder.h"
+#include "lib/util/cursor.h"
+
+/* A question is a list of these, each followed by "file\0mangled\0". */
+struct asked_symbol {
+    uint32_t index;
+    uint32_t kind;
+};
+
+struct asked {
+    uint32_t key; /* the symbol's index */
+    bool awaited;
+    bool among_all;
+    const struct symbol_table *answer;
+};
+
+void late_names_deinit(struct late_names *late)
+{
+    vec_for_each(answer, &late->answers)
+        free(*answer);
+    vec_free(&late->answers);
+    hashmap_deinit(&late->asked);
+    *late = (struct late_names){0};
+}
+
+static enum symbol_kind kind_at(const struct symbol_table *table, uint32_t index)
+{
+    return index < table->counts[SYMBOL_FUNCTION] ? SYMBOL_FUNCTION : SYMBOL_DATA;
+}
+
+enum name_state late_names_get(const struct late_names *late, const struct symbol_table *table,
+                               const struct symbol *symbol, struct symbol_name *name)
+{
+    if (!symbol->late)
+        return symbol_table_name(table, symbol, name) ? NAME_KNOWN : NAME_UNREADABLE;
+    uint32_t index = symbol - table->symbols;
+    const struct asked *asked = hashmap_find_sized(&late->asked, &index, sizeof(index));
+    if (!asked || asked->awaited)
+        return asked ? NAME_AWAITED : NAME_WANTED;
+    const struct symbol *answered =
+        asked->answer ? symbol_table_find(asked->answer, kind_at(table, index), index) : NULL;
+    if (!answered || !symbol_table_name(asked->answer, answered, name))
+        return NAME_UNREADABLE;
+    /* What made it differ from the symbols in other rings may have been cut off. */
+    return name->cut && !asked->among_all ? NAME_WANTED : NAME_KNOWN;
+}
+
+static void append(name_question *question, const void *bytes, size_t size)
+{
+    vec_reserve(question, question->count + size);
+    memcpy(question->items + question->count, bytes, size);
+    question->count += size;
+}
+
+static void add_symbol(struct name_reader *reader, uint32_t index, name_question *question)
+{
+    const char *file = "", *mangled = "";
+    name_reader_get(reader, index, &file, &mangled);
+    append(question, &(struct asked_symbol){index, kind_at(reader->table, index)},
+           sizeof(struct asked_symbol));
+    append(question, file, strlen(file) + 1);
+    append(question, mangled, strlen(mangled) + 1);
+}
+
+void late_names_ask(struct late_names *late, const struct symbol_table *table,
+                    const struct symbol *symbol, name_question *question)
+{
+    _deinit_(name_reader_deinit) struct name_reader reader = {table};
+    uint32_t index = symbol - table->symbols;
+    if (!late->asked.count)
+        late->asked = HASHMAP_OF(struct asked);
+    if (!hashmap_find(&late->asked, &index)) {
+        for (bool added = true;; index = table->symbols[index].link) {
+            struct asked *asked =
+                table->symbols[index].late ? hashmap_put(&late->asked, &index, &added) : NULL;
+            if (!asked || !added)
+                return;
+            asked->awaited = true;
+            add_symbol(&reader, index, question);
+        }
+    }
+
+    question->count = 0;
+    late->all_asked = true;
+    for (index = 0; index < table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA]; index++) {
+        if (!table->symbols[index].late)
+            continue;
+        ((struct asked *)hashmap_put(&late->asked, &index, NULL))->awaited = true;
+        add_symbol(&reader, index, question);
+    }
+}
+
+static bool next_symbol(struct cursor *cursor, struct asked_symbol *asked, struct raw_symbol *raw)
+{
+    cursor_read(cursor, asked, sizeof(*asked));
+    *raw = (struct raw_symbol){.start = asked->index, .size = 1, .file = cursor_string(cursor)};
+    raw->name = cursor_string(cursor);
+    return !cursor->failed && asked->kind <= SYMBOL_DATA;
+}
+
+void late_names_adopt(struct late_names *late, const name_question *question,
+                      struct symbol_table *answer)
+{
+    struct cursor cursor = cursor_over(question->items, question->count);
+    struct asked_symbol symbol;
+    struct raw_symbol raw;
+    size_t count = 0;
+    while (next_symbol(&cursor, &symbol, &raw))
+        count++;
+    bool all = late->all_asked && count == late->asked.count;
+
+    cursor = cursor_over(question->items, question->count);
+    while (next_symbol(&cursor, &symbol, &raw)) {
+        struct asked *asked = hashmap_find(&late->asked, &symbol.index);
+        if (asked && (all || !late->all_asked))
+            *asked = (struct asked){symbol.index, .among_all = all, .answer = answer};
+    }
+    if (answer) {
+        late->size += answer->size;
+        vec_push(&late->answers, answer);
+    }
+}
+
+struct symbol_table *late_names_answer(const char *question, size_t size, bool demangle)
+{
+    _deinit_(table_builder_deinit) struct table_builder builder = {
+        .naming = demangle ? NAMES_DEMANGLED : NAMES_MANGLED, .brief = true};
+    struct cursor cursor = cursor_over(question, size);
+    struct asked_symbol asked;
+    for (struct raw_symbol raw; next_symbol(&cursor, &asked, &raw);)
+        vec_push(&builder.lists[asked.kind], raw);
+    return table_builder_finish(&builder);
+}
