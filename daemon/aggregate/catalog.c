@@ -215,6 +215,11 @@ uint32_t catalog_fold_function(const struct catalog *catalog, uint32_t function,
     return step == FOLD_IMAGE ? coarser->first : coarser->second;
 }
 
+void catalog_prefetch_fold(const struct catalog *catalog, uint32_t function)
+{
+    __builtin_prefetch(&catalog->coarser_functions.items[function]);
+}
+
 uint32_t catalog_fold_owner(const struct catalog *catalog, uint32_t owner, enum fold_step step)
 {
     if (step == FOLD_NOTHING)

@@ -78,6 +78,7 @@ enum fold_step {
 
 uint32_t catalog_fold_function(const struct catalog *catalog, uint32_t function,
                                enum fold_step step);
+void catalog_prefetch_fold(const struct catalog *catalog, uint32_t function);
 uint32_t catalog_fold_owner(const struct catalog *catalog, uint32_t owner, enum fold_step step);
 
 /* Whether enough has been added since the last sweep to make another worth its time. */

@@ -146,16 +146,23 @@ static size_t named_rows(const struct row_budget *budget)
 }
 
 void fold_limit_memory(struct sum_table *table, const struct row_budget *budget,
-                       unsigned max_rarity)
+                       uint32_t max_one_in)
 {
     table->budget = *budget;
     table->fold_at = named_rows(budget) + named_rows(budget) / 2;
-    table->max_rarity = max_rarity;
+    table->max_one_in = max_one_in;
+}
+
+void fold_expect(struct sum_table *table, size_t keys, size_t samples)
+{
+    if (table->rows + keys > table->fold_at)
+        table->one_in = MAX(table->one_in, samples / MAX(named_rows(&table->budget), 1));
 }
 
 void fold_for_memory(struct sum_table *table)
 {
     fold_to_budget(table, &table->budget);
     table->fold_at = table->rows + named_rows(&table->budget) / 2;
-    table->rarity = MIN(table->rarity + 1, table->max_rarity);
+    if (table->one_in < table->max_one_in)
+        table->one_in = MIN(2 * table->one_in, table->max_one_in);
 }

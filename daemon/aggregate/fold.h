@@ -7,5 +7,7 @@ void fold_to_budget(struct sum_table *table, const struct row_budget *budget);
 
 /* From now on the table holds at most half as much again as `budget`. */
 void fold_limit_memory(struct sum_table *table, const struct row_budget *budget,
-                       unsigned max_rarity);
+                       uint32_t max_one_in);
+/* Before so many keys come at once: if they cannot all fit, only the likelier ones get in. */
+void fold_expect(struct sum_table *table, size_t keys, size_t samples);
 void fold_for_memory(struct sum_table *table);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #define NAME(name) #name,
 #define ONE(name) +1
@@ -33,20 +34,15 @@ ASSERT_PADDED(op, OP_REALS);
 ASSERT_PADDED(edge, EDGE_REALS);
 ASSERT_PADDED(range, RANGE_REALS);
 
-uint16_t latency_bucket(uint16_t latency)
-{
-    if (latency < 16)
-        return latency > 0;
-    return latency >= 2048 ? 2048 : 1U << (31 - __builtin_clz(latency));
-}
-
 #define IS(field) ((fields->set & (field)) != 0)
 #define KNOWS(field) ((fields->known & (field)) != 0)
 
-static uint16_t measure_fetch(const struct fetch_fields *fields, double weight, union measures *out)
+#define ADD(name) sums->name += one.name;
+
+static void add_fetch(struct fetch_measures *sums, const struct fetch_fields *fields, double weight)
 {
     bool alive = !IS(FETCH_KILLED);
-    out->fetch = (__typeof__(out->fetch)){
+    struct fetch_measures one = {
         .weight = weight,
         .weighted_latency = weight * fields->latency,
         .latency = fields->latency,
@@ -68,13 +64,14 @@ static uint16_t measure_fetch(const struct fetch_fields *fields, double weight, 
         .pages_2m = fields->page_size == PAGE_2M,
         .pages_1g = fields->page_size == PAGE_1G,
     };
-    return latency_bucket(fields->latency);
+    FETCH_REALS(ADD)
+    FETCH_COUNTS(ADD)
 }
 
-static uint16_t measure_op(const struct op_fields *fields, double weight, union measures *out)
+static void add_op(struct op_measures *sums, const struct op_fields *fields, double weight)
 {
     enum data_source source = IS(OP_LOAD) ? fields->source : DATA_UNKNOWN;
-    out->op = (__typeof__(out->op)){
+    struct op_measures one = {
         .weight = weight,
         .weighted_latency = weight * fields->miss_latency,
         .weighted_mispredicts = weight * IS(OP_MISPREDICTED),
@@ -111,22 +108,79 @@ static uint16_t measure_op(const struct op_fields *fields, double weight, union 
         .misaligned = IS(OP_MISALIGNED),
         .uncached = IS(OP_UNCACHEABLE | OP_WRITE_COMBINING),
     };
-    return latency_bucket(fields->miss_latency);
+    OP_REALS(ADD)
+    OP_COUNTS(ADD)
+}
+
+void sample_values_take(struct sample_values *values, const struct sample *sample)
+{
+    /* Whole numbers add up exactly, in any order, and SQLite stores them in fewer bytes. */
+    values->weight = rint(sample->weight);
+    if (sample->kind == SAMPLE_FETCH)
+        values->fetch = sample->fetch;
+    else if (sample->kind == SAMPLE_OP)
+        values->op = sample->op;
+    else
+        values->cpu_ns = rint(sample->cpu_ns);
+}
+
+static uint16_t latency_of(enum sample_kind kind, const struct sample_values *values)
+{
+    return kind == SAMPLE_FETCH ? values->fetch.latency
+           : kind == SAMPLE_OP  ? values->op.miss_latency
+                                : 0;
+}
+
+static void add_values(union measures *sums, bool first, enum sample_kind kind,
+                       const struct sample_values *values, uint32_t stands_for)
+{
+    static const union measures ZERO;
+    double weight = values->weight * stands_for;
+    if (kind == SAMPLE_FETCH) {
+        if (first)
+            sums->fetch = ZERO.fetch;
+        add_fetch(&sums->fetch, &values->fetch, weight);
+    } else if (kind == SAMPLE_OP) {
+        if (first)
+            sums->op = ZERO.op;
+        add_op(&sums->op, &values->op, weight);
+    } else {
+        if (first)
+            sums->event = ZERO.event;
+        sums->event.weight += weight;
+        sums->event.cpu_ns += values->cpu_ns * stands_for;
+        sums->event.samples++;
+    }
 }
 
 uint16_t measures_of_sample(const struct sample *sample, uint32_t stands_for,
                             union measures *measures)
 {
-    /* Whole numbers add up exactly, in any order, and SQLite stores them in fewer bytes. */
-    double weight = rint(sample->weight) * stands_for;
-    switch (sample->kind) {
-    case SAMPLE_FETCH:
-        return measure_fetch(&sample->fetch, weight, measures);
-    case SAMPLE_OP:
-        return measure_op(&sample->op, weight, measures);
-    default:
-        measures->event =
-            (__typeof__(measures->event)){weight, rint(sample->cpu_ns) * stands_for, 1};
-        return 0;
+    struct sample_values values;
+    sample_values_take(&values, sample);
+    add_values(measures, true, sample->kind, &values, stands_for);
+    return latency_bucket(latency_of(sample->kind, &values));
+}
+
+void bucket_sums_add_sample(struct bucket_sums *sums, enum sample_kind kind,
+                            const struct sample_values *values)
+{
+    int index = latency_bucket_index(latency_of(kind, values));
+    add_values(&sums->rows[index], !(sums->used >> index & 1), kind, values, 1);
+    sums->used |= 1U << index;
+    sums->samples++;
+}
+
+void bucket_sums_add(struct bucket_sums *sums, const struct fact_layout *layout,
+                     const struct bucket_sums *more)
+{
+    for (uint32_t left = more->used; left; left &= left - 1) {
+        int index = __builtin_ctz(left);
+        if (sums->used >> index & 1)
+            measures_add(layout, &sums->rows[index], &more->rows[index]);
+        else
+            memcpy(&sums->rows[index], &more->rows[index], layout->size);
     }
+    sums->used |= more->used;
+    sums->samples += more->samples;
 }

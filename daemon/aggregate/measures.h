@@ -5,8 +5,10 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/param.h>
 
 #include "daemon/sample.h"
+#include "lib/store/buckets.h"
 
 /* clang-format off */
 #define EVENT_REALS(X) X(weight) X(cpu_ns)
@@ -37,8 +39,8 @@
 #define COUNT_MEMBER(name) uint32_t name;
 union measures {
     struct { EVENT_REALS(REAL_MEMBER) EVENT_COUNTS(COUNT_MEMBER) uint32_t padding[3]; } event;
-    struct { FETCH_REALS(REAL_MEMBER) FETCH_COUNTS(COUNT_MEMBER) } fetch;
-    struct { OP_REALS(REAL_MEMBER) OP_COUNTS(COUNT_MEMBER) uint32_t padding[1]; } op;
+    struct fetch_measures { FETCH_REALS(REAL_MEMBER) FETCH_COUNTS(COUNT_MEMBER) } fetch;
+    struct op_measures { OP_REALS(REAL_MEMBER) OP_COUNTS(COUNT_MEMBER) uint32_t padding[1]; } op;
     struct { EDGE_REALS(REAL_MEMBER) } edge;
     struct { RANGE_REALS(REAL_MEMBER) } range;
 };
@@ -66,12 +68,47 @@ struct fact_layout {
 
 extern const struct fact_layout FACTS[FACT_COUNT];
 
-/* The lowest latency of the bucket that `latency` falls in. */
-uint16_t latency_bucket(uint16_t latency);
+/* The part of a sample that is summed. */
+struct sample_values {
+    double weight;
+    union {
+        double cpu_ns;
+        struct fetch_fields fetch;
+        struct op_fields op;
+    };
+};
+
+/* How much of it a kind uses. */
+static inline size_t sample_values_size(enum sample_kind kind)
+{
+    size_t fields = kind == SAMPLE_OP      ? sizeof(struct op_fields)
+                    : kind == SAMPLE_FETCH ? sizeof(struct fetch_fields)
+                                           : sizeof(double);
+    return roundup(sizeof(double) + fields, sizeof(double));
+}
+
+void sample_values_take(struct sample_values *values, const struct sample *sample);
 
 /* What a sample that stands for so many adds to a row. Returns its latency bucket. */
 uint16_t measures_of_sample(const struct sample *sample, uint32_t stands_for,
                             union measures *measures);
+
+/* The rows of one key, before they go into a table. */
+struct bucket_sums {
+    uint32_t samples;
+    uint32_t used; /* a bit for each row that has a value */
+    union measures rows[LATENCY_BUCKETS];
+};
+
+static inline void bucket_sums_clear(struct bucket_sums *sums)
+{
+    sums->samples = sums->used = 0;
+}
+
+void bucket_sums_add_sample(struct bucket_sums *sums, enum sample_kind kind,
+                            const struct sample_values *values);
+void bucket_sums_add(struct bucket_sums *sums, const struct fact_layout *layout,
+                     const struct bucket_sums *more);
 
 static inline void measures_add(const struct fact_layout *layout, void *sums, const void *more)
 {

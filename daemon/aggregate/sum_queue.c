@@ -1,29 +1,19 @@
 #include "daemon/aggregate/sum_queue.h"
 
-static const struct hashmap_slot *home_slot(const struct sum_table *table, uint32_t hash)
-{
-    static const struct hashmap_slot EMPTY;
-    return table->groups.slots ? &table->groups.slots[hash & table->groups.slot_mask] : &EMPTY;
-}
-
 void sum_queue_flush(struct sum_queue *queue)
 {
-    enum {
-        CACHE_LINE = 64
-    };
-    for (const struct queued *next = queue->items; next < queue->items + queue->count; next++) {
-        const struct hashmap *groups = &next->table->groups;
-        const struct hashmap_slot *slot = home_slot(next->table, next->hash);
-        while (slot->position && slot->hash != next->hash &&
-               slot < groups->slots + groups->slot_mask)
-            slot++;
-        for (size_t at = 0; slot->position && at < groups->entry_size + CACHE_LINE - 8;
-             at += CACHE_LINE)
-            __builtin_prefetch((char *)hashmap_at(groups, slot->position - 1) + at, 1);
+    struct queued *end = queue->items + queue->count;
+    for (struct queued *next = queue->items; next < end; next++) {
+        if (next->stack)
+            next->addend.stack = &queue->stacks.items[next->stack - 1];
+        next->hash = sum_table_screen(next->table, &next->addend, next->hash);
+        hashmap_prefetch_slot(&next->table->groups, next->hash);
     }
-    for (const struct queued *next = queue->items; next < queue->items + queue->count; next++)
-        sum_table_add(next->table, &next->addend);
-    queue->count = 0;
+    for (const struct queued *next = queue->items; next < end; next++)
+        hashmap_prefetch_entry(&next->table->groups, next->hash);
+    for (const struct queued *next = queue->items; next < end; next++)
+        sum_table_add(next->table, &next->addend, next->hash);
+    queue->count = queue->stacks.count = 0;
 }
 
 void sum_queue_add(struct sum_queue *queue, struct sum_table *table, const struct addend *addend)
@@ -32,9 +22,11 @@ void sum_queue_add(struct sum_queue *queue, struct sum_table *table, const struc
     queued->table = table;
     queued->addend = *addend;
     queued->addend.measures = memcpy(&queued->measures, addend->measures, table->layout->size);
-    queued->hash = hashmap_hash(&addend->key, sizeof(addend->key));
-    __builtin_prefetch(home_slot(table, queued->hash));
-    /* The stack belongs to the caller, so it cannot wait. */
-    if (queue->count == ARRAY_SIZE(queue->items) || addend->stack)
+    queued->hash = sum_key_hash(&addend->key);
+    hashmap_prefetch_slot(&table->groups, queued->hash);
+    queued->stack = addend->stack ? queue->stacks.count + 1 : 0;
+    if (addend->stack)
+        vec_append(&queue->stacks, addend->stack, addend->stack[0] + 1);
+    if (queue->count == ARRAY_SIZE(queue->items))
         sum_queue_flush(queue);
 }

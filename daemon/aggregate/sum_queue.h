@@ -11,9 +11,11 @@ struct sum_queue {
     struct queued {
         struct sum_table *table;
         uint32_t hash;
+        uint32_t stack; /* position in `stacks` plus one, or 0 */
         struct addend addend;
         union measures measures;
     } items[48];
+    VEC(uint32_t) stacks;
 };
 
 void sum_queue_add(struct sum_queue *queue, struct sum_table *table, const struct addend *addend);

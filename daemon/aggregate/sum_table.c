@@ -16,6 +16,7 @@ void sum_table_init(struct sum_table *table, const struct catalog *catalog, enum
         .groups = {.key_size = sizeof(struct sum_key),
                    .entry_size = sizeof(struct sum_group) + FACTS[fact].size},
         .fold_at = SIZE_MAX,
+        .one_in = 1,
     };
 }
 
@@ -38,11 +39,10 @@ static void fold_key(const struct sum_table *table, struct sum_key *key, enum fo
         key->detail = key->to_offset = NO_DETAIL;
 }
 
-static bool admits(struct sum_table *table, enum fold_step step)
+bool sum_table_admits(struct sum_table *table, uint32_t samples)
 {
-    if (!table->rarity || step >= FOLD_IMAGE)
-        return true;
-    return quick_random(&table->random) >> (32 - table->rarity) == 0;
+    return samples >= table->one_in ||
+           (quick_random(&table->random) * (uint64_t)table->one_in) >> 32 < samples;
 }
 
 static struct sum_group *create_group(struct sum_table *table, const struct addend *addend)
@@ -52,11 +52,8 @@ static struct sum_group *create_group(struct sum_table *table, const struct adde
     group->first.bucket = addend->bucket;
     table->rows++;
     if (addend->stack) {
-        size_t length = addend->stack[0] + 1;
-        vec_reserve(&table->stacks, table->stacks.count + length);
-        memcpy(&table->stacks.items[table->stacks.count], addend->stack, length * sizeof(uint32_t));
         group->stack = table->stacks.count + 1;
-        table->stacks.count += length;
+        vec_append(&table->stacks, addend->stack, addend->stack[0] + 1);
     }
     return group;
 }
@@ -91,47 +88,97 @@ static struct sum_row *insert_row(struct sum_table *table, struct sum_group *gro
 }
 
 /* Rows are in the order of their buckets, which puts the commonest first. */
-static struct sum_row *find_row(struct sum_table *table, struct sum_group *group, uint32_t bucket)
+static struct sum_row *find_row(struct sum_table *table, struct sum_group *group,
+                                struct sum_row *from, uint32_t bucket)
 {
-    struct sum_row *row = &group->first;
-    while (row && row->bucket < bucket)
-        row = sum_row_next(table, row);
-    return row && row->bucket == bucket ? row : insert_row(table, group, bucket);
+    while (from && from->bucket < bucket)
+        from = sum_row_next(table, from);
+    return from && from->bucket == bucket ? from : insert_row(table, group, bucket);
 }
 
-static void add_to_group(struct sum_table *table, struct sum_group *group, uint32_t bucket,
-                         const void *measures)
+/* Searches from a row with no later bucket, and returns the one that it added to. */
+static struct sum_row *add_to_group(struct sum_table *table, struct sum_group *group,
+                                    struct sum_row *from, uint32_t bucket, const void *measures)
 {
-    measures_add(table->layout, sum_row_measures(find_row(table, group, bucket)), measures);
+    struct sum_row *row = find_row(table, group, from, bucket);
+    measures_add(table->layout, sum_row_measures(row), measures);
+    return row;
+}
+
+static inline struct sum_group *find_hashed(const struct sum_table *table,
+                                            const struct sum_key *key, uint32_t hash)
+{
+    if (!table->groups.count)
+        return NULL;
+    uint32_t position = hashmap_probe(&table->groups, key, sizeof(*key), hash)->position;
+    return position ? hashmap_at(&table->groups, position - 1) : NULL;
 }
 
 static inline struct sum_group *find_group(const struct sum_table *table, const struct sum_key *key)
 {
-    return hashmap_find_sized(&table->groups, key, sizeof(*key));
+    return find_hashed(table, key, sum_key_hash(key));
 }
 
-/* The group of a key that is not in the table yet: a new one, or a coarser one. */
-static struct sum_group *place_newcomer(struct sum_table *table, struct addend addend)
+/* Returns whether it has folded. */
+static bool fold_newcomer(struct sum_table *table, struct addend *addend, uint32_t samples)
 {
-    while (!admits(table, addend.step)) {
-        /* Details are either exact or [other]. */
-        addend.step = table->level == LEVEL_FUNCTION ? addend.step + 1 : FOLD_IMAGE;
-        addend.stack = NULL;
-        fold_key(table, &addend.key, addend.step);
-        struct sum_group *group = find_group(table, &addend.key);
-        if (group)
-            return group;
-    }
-    return create_group(table, &addend);
+    if (sum_table_admits(table, samples))
+        return false;
+    addend->step = FOLD_IMAGE;
+    addend->stack = NULL;
+    fold_key(table, &addend->key, FOLD_IMAGE);
+    return true;
 }
 
-void sum_table_add(struct sum_table *table, const struct addend *addend)
+uint32_t sum_table_screen(struct sum_table *table, struct addend *addend, uint32_t hash)
 {
-    struct sum_group *group = find_group(table, &addend->key);
-    add_to_group(table, group ? group : place_newcomer(table, *addend), addend->bucket,
-                 addend->measures);
+    if (table->one_in == 1 || hashmap_likely_entry(&table->groups, hash) ||
+        !fold_newcomer(table, addend, 1))
+        return hash;
+    return sum_key_hash(&addend->key);
+}
+
+static void stay_in_memory(struct sum_table *table)
+{
     if (table->rows >= table->fold_at)
         fold_for_memory(table);
+}
+
+void sum_table_add(struct sum_table *table, const struct addend *addend, uint32_t hash)
+{
+    struct sum_group *group = find_hashed(table, &addend->key, hash) ?: create_group(table, addend);
+    add_to_group(table, group, &group->first, addend->bucket, addend->measures);
+    stay_in_memory(table);
+}
+
+static void add_sums(struct sum_table *table, const struct sum_key *key, enum fold_step step,
+                     const struct bucket_sums *sums, uint32_t samples)
+{
+    struct sum_group *group = find_group(table, key);
+    if (!group) {
+        struct addend addend = {*key, step, latency_bucket_start(__builtin_ctz(sums->used))};
+        if (fold_newcomer(table, &addend, samples))
+            group = find_group(table, &addend.key);
+        group = group ?: create_group(table, &addend);
+    }
+    struct sum_row *row = &group->first;
+    for (uint32_t left = sums->used; left; left &= left - 1) {
+        int index = __builtin_ctz(left);
+        row = add_to_group(table, group, row, latency_bucket_start(index), &sums->rows[index]);
+    }
+    stay_in_memory(table);
+}
+
+void sum_table_add_sums(struct sum_table *table, const struct sum_key *key, enum fold_step step,
+                        const struct bucket_sums *sums)
+{
+    add_sums(table, key, step, sums, UINT32_MAX);
+}
+
+void sum_table_offer_sums(struct sum_table *table, const struct sum_key *key,
+                          const struct bucket_sums *sums)
+{
+    add_sums(table, key, FOLD_PROCESS, sums, sums->samples);
 }
 
 void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
@@ -149,8 +196,9 @@ void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
         target = create_group(table, &addend);
     /* Folding can leave a key as it was, and then the step must still move on. */
     target->step = MAX(target->step, (uint32_t)addend.step);
+    struct sum_row *reached = &target->first;
     sum_group_for_each(row, from, group)
-        add_to_group(table, target, row->bucket, sum_row_measures(row));
+        reached = add_to_group(table, target, reached, row->bucket, sum_row_measures(row));
 }
 
 void sum_table_release_group(struct sum_table *table, struct sum_group *group)

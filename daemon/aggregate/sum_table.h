@@ -61,10 +61,10 @@ struct sum_table {
     /* Bounds the memory: the table folds to `budget` whenever it has `fold_at` rows. */
     struct row_budget budget;
     size_t fold_at;
-    /* A new key is let in once in 2^rarity tries, or an endless tail would keep the table folding.
+    /* A new key gets in once in so many samples, or an endless tail would keep the table folding.
      */
-    unsigned rarity;
-    unsigned max_rarity;
+    uint32_t one_in;
+    uint32_t max_one_in;
     uint64_t random;
 };
 
@@ -81,13 +81,27 @@ void sum_table_init(struct sum_table *table, const struct catalog *catalog, enum
                     enum level level);
 void sum_table_deinit(struct sum_table *table);
 
-void sum_table_add(struct sum_table *table, const struct addend *addend);
+/* `hash` is sum_key_hash() of the key. A crowded table may fold a new one; returns its hash. */
+uint32_t sum_table_screen(struct sum_table *table, struct addend *addend, uint32_t hash);
+void sum_table_add(struct sum_table *table, const struct addend *addend, uint32_t hash);
+/* Draws whether a new key with so many samples gets in. */
+bool sum_table_admits(struct sum_table *table, uint32_t samples);
+void sum_table_add_sums(struct sum_table *table, const struct sum_key *key, enum fold_step step,
+                        const struct bucket_sums *sums);
+/* Likewise, for a key without a thread that a crowded table may fold at once. */
+void sum_table_offer_sums(struct sum_table *table, const struct sum_key *key,
+                          const struct bucket_sums *sums);
 /* Adds one group of `from`, folded at least as far as `step`. */
 void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
                          const struct sum_group *group, enum fold_step step);
 /* Gives back the rows of a group that is about to be removed. */
 void sum_table_release_group(struct sum_table *table, struct sum_group *group);
 void sum_table_mark(const struct sum_table *table, struct catalog *catalog);
+
+static inline uint32_t sum_key_hash(const struct sum_key *key)
+{
+    return hashmap_hash(key, sizeof(*key));
+}
 
 static inline double *sum_row_measures(const struct sum_row *row)
 {

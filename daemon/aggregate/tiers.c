@@ -11,7 +11,11 @@ enum {
     /* A window that ends this much too early for a minute's end still closes the minute. */
     EARLY_MS = 20,
     DETAILS_PER_SECOND = 2500,
+    /* With one table to fill, a log that stays in the CPU's cache does best. */
+    SHORT_LOG = 4096,
 };
+
+static const int FIRST_TABLE[] = {TABLE_EVENT, TABLE_FETCH, TABLE_OP};
 
 /* Counts are 32 bits wide in memory, so a window closes before it could have 2^32 samples. */
 static const uint64_t MAX_SAMPLES = UINT64_C(1) << 30;
@@ -29,6 +33,9 @@ void tiers_deinit(struct tiers *tiers)
 {
     for (int tier = 0; tier < TIER_COUNT; tier++)
         window_destroy(tiers->open[tier]);
+    for (size_t kind = 0; kind < ARRAY_SIZE(tiers->logs); kind++)
+        sample_log_deinit(&tiers->logs[kind]);
+    vec_free(&tiers->queue.stacks);
     vec_free(&tiers->stack);
 }
 
@@ -36,14 +43,11 @@ static void add_row(struct tiers *tiers, int table, struct addend *addend, uint3
 {
     addend->key.owner = owner;
     addend->step = FOLD_NOTHING;
-    struct sum_table *finest = &tiers->open[TIER_FINEST]->tables[table];
-    sum_queue_add(&tiers->queue, finest, addend);
+    sum_queue_add(&tiers->queue, &tiers->open[TIER_FINEST]->tables[table], addend);
     if (!tiers->history)
         return;
     addend->key.owner = catalog_fold_owner(tiers->catalog, owner, FOLD_PROCESS);
     addend->step = FOLD_PROCESS;
-    if (finest->level == LEVEL_FUNCTION)
-        sum_queue_add(&tiers->queue, &tiers->open[TIER_MINUTE]->tables[table], addend);
     sum_queue_add(&tiers->queue, &tiers->open[TIER_HOUR]->tables[table], addend);
 }
 
@@ -69,28 +73,47 @@ static void add_branches(struct tiers *tiers, const struct located_sample *locat
     }
 }
 
-static void add_details(struct tiers *tiers, const struct located_sample *located, int table,
-                        struct addend *addend)
+static void add_details(struct tiers *tiers, const struct located_sample *located,
+                        uint32_t stands_for)
 {
     const struct sample *sample = located->sample;
-    addend->key.detail = located->place.offset;
-    add_row(tiers, table + LEVEL_ADDRESS, addend, located->owner);
+    int table = FIRST_TABLE[sample->kind];
+    union measures measures;
+    struct addend addend = {
+        .key = {.function = located->place.function, .stream = sample->stream},
+        .bucket = measures_of_sample(sample, stands_for, &measures),
+        .measures = &measures,
+    };
+    addend.key.detail = located->place.offset;
+    add_row(tiers, table + LEVEL_ADDRESS, &addend, located->owner);
 
     if (sample->kind == SAMPLE_OP && (sample->op.set & (OP_LOAD | OP_STORE))) {
-        addend->key.detail = located->data ? (int64_t)located->data : NO_DETAIL;
-        add_row(tiers, table + LEVEL_DATA, addend, located->owner);
+        addend.key.detail = located->data ? (int64_t)located->data : NO_DETAIL;
+        add_row(tiers, table + LEVEL_DATA, &addend, located->owner);
     }
 
-    addend->key.detail = NO_DETAIL;
+    addend.key.detail = NO_DETAIL;
     if (located->depth) {
         size_t size = located->depth * sizeof(uint32_t);
         vec_reserve(&tiers->stack, located->depth + 1U);
         tiers->stack.items[0] = located->depth;
         memcpy(tiers->stack.items + 1, located->frames, size);
-        addend->stack = tiers->stack.items;
-        addend->key.detail = (int64_t)(hash_bytes(located->frames, size).low >> 1);
+        addend.stack = tiers->stack.items;
+        addend.key.detail = (int64_t)(hash_bytes(located->frames, size).low >> 1);
     }
-    add_row(tiers, table + LEVEL_STACK, addend, located->owner);
+    add_row(tiers, table + LEVEL_STACK, &addend, located->owner);
+    add_branches(tiers, located, measures.event.weight);
+}
+
+static void sum_log(struct tiers *tiers, enum sample_kind kind)
+{
+    int table = FIRST_TABLE[kind] + LEVEL_FUNCTION;
+    struct log_targets targets = {&tiers->open[TIER_FINEST]->tables[table]};
+    if (tiers->history) {
+        targets.by_process[0] = &tiers->open[TIER_MINUTE]->tables[table];
+        targets.by_process[1] = &tiers->open[TIER_HOUR]->tables[table];
+    }
+    sample_log_sum(&tiers->logs[kind], &targets);
 }
 
 static void choose_next_details(struct tiers *tiers)
@@ -104,7 +127,6 @@ static void choose_next_details(struct tiers *tiers)
 
 void tiers_add(struct tiers *tiers, const struct located_sample *located)
 {
-    static const int FIRST_TABLE[] = {TABLE_EVENT, TABLE_FETCH, TABLE_OP};
     const struct sample *sample = located->sample;
     struct window *finest = tiers->open[TIER_FINEST];
     if (finest->added >= MAX_SAMPLES) {
@@ -114,24 +136,15 @@ void tiers_add(struct tiers *tiers, const struct located_sample *located)
     finest->added++;
     window_stream(finest, sample->stream)->added++;
 
-    int table = FIRST_TABLE[sample->kind];
-    union measures measures;
-    struct addend addend = {
-        .key = {.function = located->place.function, .stream = sample->stream},
-        .bucket = measures_of_sample(sample, 1, &measures),
-        .measures = &measures,
-    };
-    add_row(tiers, table + LEVEL_FUNCTION, &addend, located->owner);
+    struct sample_log *log = &tiers->logs[sample->kind];
+    sample_log_add(log, tiers->catalog, located);
+    if (log->count == (tiers->history ? SAMPLE_LOG_MAX_COUNT : SHORT_LOG))
+        sum_log(tiers, sample->kind);
 
-    uint32_t stands_for = tiers->next_details_stand_for;
-    if (stands_for > 1)
-        measures_of_sample(sample, stands_for, &measures);
-    if (stands_for) {
-        add_details(tiers, located, table, &addend);
-        add_branches(tiers, located, measures.event.weight);
-    } else {
+    if (tiers->next_details_stand_for)
+        add_details(tiers, located, tiers->next_details_stand_for);
+    else
         window_stream(finest, sample->stream)->without_details++;
-    }
     if (tiers->history)
         choose_next_details(tiers);
 }
@@ -140,6 +153,8 @@ bool tiers_end_finest(struct tiers *tiers, struct instant now)
 {
     struct window *finest = tiers->open[TIER_FINEST];
     sum_queue_flush(&tiers->queue);
+    for (size_t kind = 0; kind < ARRAY_SIZE(tiers->logs); kind++)
+        sum_log(tiers, kind);
     finest->first_seq = finest->last_seq = ++tiers->last_seq;
     finest->start_ms = tiers->opened.wall_ms;
     finest->duration_ms = MAX(now.monotonic_ms - tiers->opened.monotonic_ms, 0);

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "daemon/aggregate/sample_log.h"
 #include "daemon/aggregate/sum_queue.h"
 #include "daemon/aggregate/window.h"
 
@@ -20,7 +21,8 @@ struct tiers {
     struct instant opened;
     int64_t last_seq;
     VEC(uint32_t) stack;
-    struct sum_queue queue;
+    struct sample_log logs[SAMPLE_OP + 1]; /* on their way to the function tables */
+    struct sum_queue queue;                /* on their way to the others */
 
     uint64_t previous_samples;       /* in the last finest window */
     uint32_t next_details_stand_for; /* n, or 0 if the next sample's details are left out */

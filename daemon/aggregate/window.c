@@ -62,7 +62,7 @@ static void limit_memory(struct window *window, int index, const struct history_
     for (int step = FOLD_NOTHING; step <= FOLD_PROCESS; step++)
         budget.rows[step] = budget.rows[step] * factor + MIN_NAMED_ROWS;
     budget.rows[FOLD_IMAGE] = MAX(budget.rows[FOLD_IMAGE], IMAGE_ROWS_IN_MEMORY);
-    fold_limit_memory(table, &budget, table->level == LEVEL_FUNCTION ? 4 : 3);
+    fold_limit_memory(table, &budget, table->level == LEVEL_FUNCTION ? 16 : 8);
 }
 
 struct window *window_create(const struct catalog *catalog, enum tier tier,

@@ -78,6 +78,26 @@ void *hashmap_find(const struct hashmap *map, const void *key)
     return hashmap_find_sized(map, key, map->key_size);
 }
 
+const void *hashmap_likely_entry(const struct hashmap *map, uint32_t hash)
+{
+    if (!map->count)
+        return NULL;
+    size_t at = hash & map->slot_mask;
+    while (map->slots[at].position && map->slots[at].hash != hash)
+        at = (at + 1) & map->slot_mask;
+    return map->slots[at].position ? hashmap_at(map, map->slots[at].position - 1) : NULL;
+}
+
+void hashmap_prefetch_entry(const struct hashmap *map, uint32_t hash)
+{
+    enum {
+        CACHE_LINE = 64
+    };
+    const char *entry = hashmap_likely_entry(map, hash);
+    for (size_t at = 0; entry && at < map->entry_size + CACHE_LINE - 8; at += CACHE_LINE)
+        __builtin_prefetch(entry + at, 1);
+}
+
 void *hashmap_put(struct hashmap *map, const void *key, bool *added)
 {
     if (map->count == map->capacity)

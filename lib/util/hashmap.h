@@ -77,6 +77,18 @@ static inline struct hashmap_slot *hashmap_probe(const struct hashmap *map, cons
     }
 }
 
+/* The first entry with this hash, without reading it; NULL if the map cannot hold the key. */
+const void *hashmap_likely_entry(const struct hashmap *map, uint32_t hash);
+
+/* A lookup in a large map waits for memory twice. Asking for these two in turn hides that. */
+static inline void hashmap_prefetch_slot(const struct hashmap *map, uint32_t hash)
+{
+    if (map->slots)
+        __builtin_prefetch(&map->slots[hash & map->slot_mask]);
+}
+
+void hashmap_prefetch_entry(const struct hashmap *map, uint32_t hash);
+
 /* hashmap_find() for hot paths: with a constant `key_size`, hashing and comparing need no calls. */
 static inline void *hashmap_find_sized(const struct hashmap *map, const void *key, size_t key_size)
 {

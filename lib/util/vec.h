@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/util/alloc.h"
 
@@ -27,6 +28,14 @@
         vec_reserve(vec, (vec)->count + 1);         \
         (vec)->items[(vec)->count] = (__VA_ARGS__); \
         (vec)->count++;                             \
+    } while (0)
+
+#define vec_append(vec, first, how_many)                                           \
+    do {                                                                           \
+        size_t more_ = (how_many);                                                 \
+        vec_reserve(vec, (vec)->count + more_);                                    \
+        memcpy((vec)->items + (vec)->count, first, more_ * sizeof(*(vec)->items)); \
+        (vec)->count += more_;                                                     \
     } while (0)
 
 /* `item` is a pointer to each element in turn. */

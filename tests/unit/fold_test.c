@@ -15,7 +15,8 @@ static void add_fetch(struct sum_table *table, uint32_t function, uint32_t owner
     struct sample sample = {.kind = SAMPLE_FETCH, .weight = 10, .fetch.latency = latency};
     union measures measures;
     uint16_t bucket = measures_of_sample(&sample, 1, &measures);
-    sum_table_add(table, &(struct addend){{function, owner, 1}, FOLD_NOTHING, bucket, &measures});
+    struct addend addend = {{function, owner, 1}, FOLD_NOTHING, bucket, &measures};
+    sum_table_add(table, &addend, sum_table_screen(table, &addend, sum_key_hash(&addend.key)));
 }
 
 TEST(latency_buckets_begin_at_their_edges)
@@ -37,7 +38,7 @@ TEST(folding_keeps_totals_and_bounds_for_any_budget)
         size_t allowed = 10; /* the last [other] has a row for each bucket */
         for (int step = 0; step < FOLD_ALL; step++)
             allowed += budget.rows[step] = unit_random() % 40;
-        fold_limit_memory(&table, &budget, round % 3);
+        fold_limit_memory(&table, &budget, 1 << round % 3);
 
         double latency = 0;
         for (int i = 0; i < 2000; i++) {

@@ -2,6 +2,7 @@
 #include "lib/util/cursor.h"
 #include "lib/util/hashmap.h"
 #include "lib/util/parse.h"
+#include "lib/util/radix_sort.h"
 #include "lib/util/text.h"
 #include "tests/unit/unit.h"
 
@@ -37,6 +38,35 @@ TEST(hashmap_agrees_with_an_array)
             hashmap_retain(&map, has_even_key, NULL);
             for (key = 1; key < KEYS; key += 2)
                 expected[key] = 0;
+        }
+    }
+}
+
+static uint64_t random_word(void)
+{
+    return (uint64_t)unit_random() << 32 ^ unit_random();
+}
+
+TEST(radix_sort_orders_by_the_masked_bits_and_keeps_ties_in_order)
+{
+    enum {
+        MOST = 6000
+    };
+    static struct sort_item room[2 * MOST];
+    static uint64_t keys[MOST];
+    for (int round = 0; round < 60; round++) {
+        size_t count = round < 4 ? (size_t)round : unit_random() % MOST >> unit_random() % 8;
+        uint64_t mask = round % 2 ? UINT64_MAX : random_word();
+        uint64_t varying = round % 3 ? random_word() & random_word() & random_word() : UINT64_MAX;
+        struct sort_item *items = room, *spare = room + MOST;
+        for (size_t i = 0; i < count; i++)
+            items[i] = (struct sort_item){{i, keys[i] = random_word() | ~varying}};
+        radix_sort(&items, &spare, count, 1, mask);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t key = items[i].words[1] & mask, before = i ? items[i - 1].words[1] & mask : 0;
+            CHECK(items[i].words[1] == keys[items[i].words[0]]);
+            CHECK(!i || before < key ||
+                  (before == key && items[i - 1].words[0] < items[i].words[0]));
         }
     }
 }
