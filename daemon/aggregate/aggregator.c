@@ -123,6 +123,7 @@ void aggregator_missing_source(struct aggregator *aggregator, const char *source
                                const char *reason)
 {
     struct missing_source missing = {keep(aggregator, source), keep(aggregator, reason)};
+    aggregator->run.missing_changed = true;
     vec_for_each(known, &aggregator->run.missing) {
         if (known->source == missing.source) {
             *known = missing;
@@ -202,6 +203,8 @@ static void submit_windows(struct aggregator *aggregator, struct instant now, bo
         vec_push(&batch->run.streams, *stream);
     vec_for_each(missing, &aggregator->run.missing)
         vec_push(&batch->run.missing, *missing);
+    batch->run.missing_changed = aggregator->run.missing_changed;
+    aggregator->run.missing_changed = false;
     batch->history = aggregator->history;
     batch->catalog_generation = catalog_generation(aggregator->catalog);
     batch->ends_run = ends_run;

@@ -23,6 +23,7 @@ struct run_description {
     int64_t start_ms;
     VEC(struct stream_info) streams; /* stream n is at n - 1 */
     VEC(struct missing_source) missing;
+    bool missing_changed; /* since the previous batch */
 };
 
 struct batch {

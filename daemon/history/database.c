@@ -96,6 +96,11 @@ static int write_rows(struct database *database, const struct batch *batch, int6
     sqlite3 *db = database->db;
     if (sqlite3_get_autocommit(db))
         TRY(sql_script(db, "BEGIN IMMEDIATE"));
+    int64_t bytes_before = 0, bytes_after = 0;
+    if (database->mode == WRITE_DAEMON) {
+        TRY(expiry_remove_aged(db, &batch->history, recorded_ms));
+        TRY(expiry_used_bytes(db, &bytes_before));
+    }
     TRY(run_rows_write(db, &batch->run, batch->ends_run, &database->run_id));
     TRY(dimensions_begin(&database->dimensions, batch));
     for (int tier = 0; tier < TIER_COUNT; tier++)
@@ -104,6 +109,9 @@ static int write_rows(struct database *database, const struct batch *batch, int6
                                   recorded_ms));
     bool exact = database->mode != WRITE_DAEMON || batch->windows[TIER_MINUTE];
     TRY(run_rows_write_sightings(db, &database->dimensions, batch, database->run_id, exact));
+    if (database->mode == WRITE_DAEMON)
+        TRY(expiry_used_bytes(db, &bytes_after));
+    database->largest_batch_bytes = MAX(database->largest_batch_bytes, bytes_after - bytes_before);
     return database->mode == WRITE_ATOMIC && !batch->ends_run ? 0 : sql_script(db, "COMMIT");
 }
 
@@ -132,16 +140,11 @@ static int write_with_upkeep(struct database *database, const struct batch *batc
         TRY(recovery_close_dead_runs(db, batch->run.info.uid));
     database->recovered = true;
 
-    int64_t before = 0, after = 0;
-    TRY(expiry_used_bytes(db, &before));
     TRY(write_batch(database, batch));
 
     /* The batch is in: whatever fails from here on must not make the caller write it again. */
-    int result = expiry_used_bytes(db, &after);
-    database->largest_batch_bytes = MAX(database->largest_batch_bytes, after - before);
-    if (result == 0)
-        result = expiry_run(db, &batch->history, database->largest_batch_bytes,
-                            batch->windows[TIER_HOUR] != NULL);
+    int result = expiry_run(db, &batch->history, database->recorded_ms,
+                            database->largest_batch_bytes, batch->windows[TIER_HOUR] != NULL);
     if (result == -EUCLEAN)
         return result;
     if (result < 0)

@@ -18,33 +18,40 @@ enum {
 /* A build that had no sample for this long no longer counts as running. */
 static const int64_t RUNNING_WITHIN_MS = MS_PER_HOUR;
 
-int expiry_used_bytes(sqlite3 *db, int64_t *bytes)
+/* The pragmas' table-valued forms would cost several times as much, in every window. */
+static int pages_as_bytes(sqlite3 *db, const char *pragma, int64_t *bytes)
 {
-    return MIN(0, sql_integer(db, bytes,
-                              "SELECT (page_count - freelist_count) * page_size"
-                              " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-                              ""));
+    int64_t pages = 0, page_size = 0;
+    TRY(sql_integer(db, &pages, pragma, ""));
+    TRY(sql_integer(db, &page_size, "PRAGMA page_size", ""));
+    *bytes = pages * page_size;
+    return 0;
 }
 
-static int remove_expired(sqlite3 *db, const struct history_policy *history)
+int expiry_used_bytes(sqlite3 *db, int64_t *bytes)
+{
+    int64_t free_bytes = 0;
+    TRY(pages_as_bytes(db, "PRAGMA freelist_count", &free_bytes));
+    TRY(pages_as_bytes(db, "PRAGMA page_count", bytes));
+    *bytes -= free_bytes;
+    return 0;
+}
+
+int expiry_remove_aged(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms)
 {
     int64_t deadline = clock_monotonic_ms() + MAX_EXPIRY_MS;
     const int64_t *keep = history->keep_ms;
     _cleanup_statement_ sqlite3_stmt *expired = NULL;
-    /* The finest windows go several at a time, since each transaction rewrites the same pages. */
-    TRY(sql_prepare(db, &expired, embedded_text("schema/upkeep/expired.sql"), "llll",
-                    keep[0] + keep[0] / 16, keep[1], keep[2], keep[3]));
+    /* A few of the finest windows go together, since each transaction rewrites the same pages. */
+    TRY(sql_prepare(db, &expired, embedded_text("schema/upkeep/expired.sql"), "lllll",
+                    keep[0] + keep[0] / 128, keep[1], keep[2], keep[3], recorded_ms));
     int found = sql_step(expired);
     if (found <= 0)
         return found;
     TRY(sql_bind(expired, "l", keep[0]));
-
-    TRY(sql_script(db, "BEGIN IMMEDIATE"));
     while (clock_monotonic_ms() < deadline && (found = sql_step(expired)) > 0)
         TRY(windows_delete(db, sqlite3_column_int64(expired, 0)));
-    sqlite3_reset(expired);
-    TRY(found);
-    return sql_script(db, "COMMIT");
+    return MIN(found, 0);
 }
 
 static int remove_unused_names(sqlite3 *db)
@@ -101,6 +108,10 @@ static int fit_size(sqlite3 *db, int64_t max_bytes, int64_t batch_bytes)
     /* The next batch lies in the WAL and in the file at once. */
     int64_t max_file_bytes = max_bytes - max_bytes / WAL_SHARE - MIN(batch_bytes, max_bytes / 4);
     int64_t max_used_bytes = max_file_bytes - MIN(batch_bytes, max_bytes / 4);
+    int64_t file_bytes = 0;
+    TRY(pages_as_bytes(db, "PRAGMA page_count", &file_bytes));
+    if (file_bytes <= max_used_bytes)
+        return 0;
     for (int step = 0;; step++) {
         int64_t used = 0;
         TRY(expiry_used_bytes(db, &used));
@@ -117,12 +128,19 @@ static int fit_size(sqlite3 *db, int64_t max_bytes, int64_t batch_bytes)
     return shrink_file(db, max_file_bytes);
 }
 
-int expiry_run(sqlite3 *db, const struct history_policy *history, int64_t batch_bytes,
-               bool thorough)
+/* What only the newest coarse windows have set free. */
+static int remove_covered(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms)
 {
-    int result = remove_expired(db, history);
-    if (result == 0 && thorough)
-        result = remove_unused_names(db);
+    TRY(sql_script(db, "BEGIN IMMEDIATE"));
+    TRY(expiry_remove_aged(db, history, recorded_ms));
+    TRY(sql_script(db, "COMMIT"));
+    return remove_unused_names(db);
+}
+
+int expiry_run(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms,
+               int64_t batch_bytes, bool thorough)
+{
+    int result = thorough ? remove_covered(db, history, recorded_ms) : 0;
     if (result == 0)
         result = fit_size(db, history->max_bytes, batch_bytes);
     if (result < 0)

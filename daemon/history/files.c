@@ -15,7 +15,8 @@
 
 enum {
     PAGE_BYTES = 4096,
-    CHECKPOINT_PAGES = 1000,
+    /* Every window changes the same few dozen pages, and a checkpoint copies each only once. */
+    CHECKPOINT_PAGES = 6000,
 };
 
 /* The database comes last: without it, nobody looks at the others. */

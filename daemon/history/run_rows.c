@@ -41,6 +41,8 @@ int run_rows_write(sqlite3 *db, const struct run_description *run, bool ended, i
     }
     if (is_new || ended)
         TRY(describe_run(db, &run->info, ended, *run_id));
+    if (!is_new && !run->missing_changed)
+        return 0;
     vec_for_each(missing, &run->missing)
         TRY(sql_run(db,
                     "INSERT INTO missing_sources VALUES (?1, ?2, ?3)"
