@@ -42,13 +42,21 @@ static int fail_duplicate(const struct import *import)
                 import->options->db_path);
 }
 
-/* Only to spare the wait. The commit checks again, and says what is wrong with a database. */
-static bool already_imported(const struct import *import)
+/*
+ * Only to spare the wait, and a first import is spared reading its file twice. The commit checks
+ * again, and says what is wrong with a database.
+ */
+static int refuse_duplicate(struct import *import)
 {
     _cleanup_(store_close) sqlite3 *db = NULL;
     int64_t run;
-    return store_open_reader(import->options->db_path, &db) >= 0 &&
-           sql_integer(db, &run, "SELECT id FROM runs WHERE uid = ?", "t", import->digest) > 0;
+    if (store_open_reader(import->options->db_path, &db) < 0 ||
+        sql_integer(db, &run, "SELECT id FROM runs WHERE kind = 'import'", "") <= 0)
+        return 0;
+    TRY(input_digest(&import->recording.input, &import->digest));
+    return sql_integer(db, &run, "SELECT id FROM runs WHERE uid = ?", "t", import->digest) > 0
+               ? fail_duplicate(import)
+               : 0;
 }
 
 static int step(struct import *import)
@@ -167,9 +175,7 @@ int import_recording(int fd, const struct import_options *options, struct import
     TRY(recording_init(&import.recording, fd));
     if (input->seekable) {
         totals->size = input->size;
-        TRY(input_digest(input, &import.digest));
-        if (already_imported(&import))
-            return fail_duplicate(&import);
+        TRY(refuse_duplicate(&import));
     }
     TRY(wall_clock_prepare(&import.recording));
     TRY(read_records(&import));

@@ -46,14 +46,20 @@ static ssize_t read_more(struct input *input)
 {
     unsigned char *room = input->buffer + input->end;
     size_t size = INPUT_BUFFER_SIZE - input->end;
+    uint64_t offset = input->offset + input->end;
+    ssize_t count = 0;
     if (input->seekable) {
-        uint64_t offset = input->offset + input->end;
         uint64_t left = offset < input->size ? input->size - offset : 0;
-        return left ? pread(input->fd, room, left < size ? left : size, (off_t)offset) : 0;
+        count = left ? pread(input->fd, room, left < size ? left : size, (off_t)offset) : 0;
+    } else {
+        count = TEMP_FAILURE_RETRY(read(input->fd, room, size));
     }
-    ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, room, size));
-    if (count > 0)
-        XXH3_128bits_update(input->hash, room, count);
+    /* Each byte is hashed when reading first reaches it in order. */
+    if (count > 0 && input->hashed - offset < (uint64_t)count) {
+        size_t known = input->hashed - offset;
+        XXH3_128bits_update(input->hash, room + known, count - known);
+        input->hashed = offset + count;
+    }
     return count;
 }
 
@@ -119,14 +125,10 @@ int input_read_at(const struct input *input, uint64_t offset, void *bytes, size_
 int input_digest(struct input *input, char **digest)
 {
     uint64_t resume = input->offset;
-    if (input->seekable) {
-        input_seek(input, 0);
-        XXH3_128bits_reset(input->hash);
-    }
+    if (input->seekable)
+        input_seek(input, input->hashed);
     for (ssize_t count; (count = input_fill(input, INPUT_BUFFER_SIZE)) != 0;) {
         TRY(count);
-        if (input->seekable)
-            XXH3_128bits_update(input->hash, input_bytes(input), count);
         input_consume(input, count);
     }
     input_seek(input, resume);

@@ -24,7 +24,8 @@ struct input {
     unsigned char *buffer;
     size_t start;
     size_t end;
-    void *hash; /* of all that a stream has given */
+    void *hash;
+    uint64_t hashed; /* bytes, from the first on */
 };
 
 int input_init(struct input *input, int fd);

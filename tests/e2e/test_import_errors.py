@@ -1,4 +1,5 @@
 """What import does with recordings that are cut, damaged, repeated or something else."""
+import ctypes
 import gzip
 import os
 import random
@@ -110,6 +111,23 @@ def test_the_same_recording_is_refused_however_it_arrives(tmp_path, mode):
 
     import_bytes(tmp_path, getattr(Recording([CLOCK], SAMPLES[:-1]), mode)())
     assert tallies(db, "stored") == {"": 199} and scalar(db, "SELECT count(*) FROM runs") == 2
+
+
+class Hash128(ctypes.Structure):
+    _fields_ = [("low", ctypes.c_uint64), ("high", ctypes.c_uint64)]
+
+
+@pytest.mark.parametrize("mode", ["file", "pipe"])
+def test_a_run_is_known_by_the_hash_of_every_byte(tmp_path, mode):
+    """Databases of earlier releases hold these ids. The recording fills several buffers."""
+    data = getattr(Recording([CLOCK], [CLOCK.sample(i, 0x400000) for i in range(1, 30000)]), mode)()
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_128bits
+    xxh3.restype = Hash128
+    digest = xxh3(data, ctypes.c_size_t(len(data)))
+    piped = tmp_path / "piped.db"
+    subprocess.run([STALLSCOPE, "import", "--db", piped, "-"], input=data, check=True)
+    for db in import_bytes(tmp_path, data)[0], piped:
+        assert scalar(db, "SELECT uid FROM runs") == f"{digest.high:016x}{digest.low:016x}"
 
 
 @pytest.mark.parametrize("flags, cause", [
