@@ -24,7 +24,7 @@ void code_cache_reset(struct locator *locator)
 {
     hashmap_deinit(&locator->named_functions);
     locator->named_functions = HASHMAP_OF(struct named_function);
-    memset(locator->functions, 0, sizeof(*locator->functions));
+    function_cache_clear(locator->functions);
     locator->unknown_function = locator->cut_function = 0;
 }
 
@@ -207,13 +207,42 @@ struct image *code_bind_image(struct lookup *lookup, struct mapping *mapping)
     return generated || mapping->copied ? NULL : image;
 }
 
+static struct mapping *mapping_at(struct lookup *lookup, uint64_t address, bool kernel)
+{
+    return kernel ? kernel_mapping(lookup, address)
+                  : code_mapping(lookup, lookup->process, address);
+}
+
+static void enter_mapping(struct lookup *lookup, struct mapping *mapping, bool kernel)
+{
+    /* In some recordings the kernel's mapping spans its modules. */
+    lookup->last = kernel && !lookup->locator->live ? NULL : mapping;
+    lookup->last_is_kernel = kernel;
+    uint64_t now_ns = lookup->locator->advanced_ns;
+    if (mapping->image_serial && mapping->entered_ns == now_ns)
+        return;
+    mapping->entered_ns = now_ns;
+    mapping->image_serial = mapping->image->serial;
+    if (mapping->image->binary)
+        mapping->image->binary->used_ns = now_ns;
+}
+
+void code_prefetch(struct locator *locator, const struct sample *sample)
+{
+    struct lookup lookup = {locator, sample, process_at(locator, sample->pid, sample->time_ns)};
+    const struct mapping *mapping =
+        sample->ip ? mapping_at(&lookup, sample->ip, sample->kernel) : NULL;
+    if (mapping)
+        __builtin_prefetch(function_cache_set(locator->functions, mapping->image_serial,
+                                              sample->ip - mapping->base));
+}
+
 struct spot code_locate_anew(struct lookup *lookup, uint64_t address, bool kernel)
 {
     struct locator *locator = lookup->locator;
     if (!address)
         return nowhere(locator);
-    struct mapping *mapping =
-        kernel ? kernel_mapping(lookup, address) : code_mapping(lookup, lookup->process, address);
+    struct mapping *mapping = mapping_at(lookup, address, kernel);
     if (!mapping) {
         struct image *image = kernel && locator->live ? kernel_image(lookup) : NULL;
         return image && !lookup->waiting ? code_placeless(locator, image, START_UNKNOWN, NULL,
@@ -229,14 +258,10 @@ struct spot code_locate_anew(struct lookup *lookup, uint64_t address, bool kerne
         return spot;
     }
 
-    if (mapping->image) {
-        /* In some recordings the kernel's mapping spans its modules. */
-        lookup->last = kernel && !locator->live ? NULL : mapping;
-        if (image->binary)
-            image->binary->used_ns = locator->advanced_ns;
-    }
-    const struct cached_function *cached =
-        function_cache_find(locator->functions, image->serial, offset);
+    if (mapping->image)
+        enter_mapping(lookup, mapping, kernel);
+    const struct cached_function *cached = function_cache_find(
+        locator->functions, mapping->image ? mapping->image_serial : image->serial, offset);
     return spot_of(cached ? *cached : find_function(lookup, mapping, image, offset), mapping,
                    offset);
 }

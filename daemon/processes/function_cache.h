@@ -5,12 +5,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
-    FUNCTION_CACHE_SET_BITS = 14,
     FUNCTION_CACHE_WAYS = 4,
     FUNCTION_CACHE_GRAIN_BITS = 7, /* offsets this close together share a set */
 };
@@ -24,24 +22,22 @@ struct cached_function {
     uint32_t outermost : 1;
 };
 
+/* It begins small, and grows while it is too small for the code that runs. */
 struct function_cache {
-    _Alignas(64) struct cached_function sets[1 << FUNCTION_CACHE_SET_BITS][FUNCTION_CACHE_WAYS];
+    struct cached_function (*sets)[FUNCTION_CACHE_WAYS];
+    unsigned set_bits;
+    size_t evictions; /* since it last grew */
 };
 
-/* Not yet cleared. Release it with free(). */
-static inline struct function_cache *function_cache_create(void)
-{
-    struct function_cache *cache = aligned_alloc(_Alignof(struct function_cache), sizeof(*cache));
-    if (!cache)
-        abort();
-    return cache;
-}
+struct function_cache *function_cache_create(void);
+void function_cache_destroy(struct function_cache *cache);
+void function_cache_clear(struct function_cache *cache);
 
 static inline struct cached_function *function_cache_set(struct function_cache *cache,
                                                          uint32_t serial, uint64_t offset)
 {
     uint64_t key = (offset >> FUNCTION_CACHE_GRAIN_BITS) + ((uint64_t)serial << 29);
-    return cache->sets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FUNCTION_CACHE_SET_BITS)];
+    return cache->sets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - cache->set_bits)];
 }
 
 static inline const struct cached_function *function_cache_find(struct function_cache *cache,
@@ -55,16 +51,5 @@ static inline const struct cached_function *function_cache_find(struct function_
 }
 
 /* `entry` holds from `before` bytes before `offset` to `after` bytes after it. */
-static inline void function_cache_add(struct function_cache *cache, struct cached_function entry,
-                                      uint64_t offset, uint64_t before, uint64_t after)
-{
-    const uint64_t grain = 1 << FUNCTION_CACHE_GRAIN_BITS;
-    if (offset >> 48)
-        return;
-    before = before < grain ? before : grain;
-    entry.start = offset - before;
-    entry.length = before + 1 + (after < grain ? after : grain);
-    struct cached_function *set = function_cache_set(cache, entry.serial, offset);
-    memmove(set + 1, set, (FUNCTION_CACHE_WAYS - 1) * sizeof(*set));
-    set[0] = entry;
-}
+void function_cache_add(struct function_cache *cache, struct cached_function entry, uint64_t offset,
+                        uint64_t before, uint64_t after);

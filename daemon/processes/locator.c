@@ -1,5 +1,4 @@
 /* The way of a sample through the locator, and the holding of those that must wait. */
-#include <malloc.h>
 #include <poll.h>
 #include <sys/sysinfo.h>
 
@@ -12,7 +11,6 @@ enum {
     HELD_BYTES = 6 << 20,
     HELD_BYTES_PER_CPU = 512 << 10,
     FLUSH_STEP_MS = 100,
-    OWN_MAPPING_SIZE = 256 << 10,
 };
 
 int locator_create(const struct locator_options *options, struct catalog *catalog,
@@ -20,9 +18,6 @@ int locator_create(const struct locator_options *options, struct catalog *catalo
 {
     struct workers *workers = NULL;
     TRY(workers_create(&workers));
-    /* By default glibc raises this as large blocks are freed, and then keeps their memory. */
-    if (options->live)
-        mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
     struct locator *locator = xmalloc(sizeof(*locator));
     *locator =
         (struct locator){.live = options->live,
@@ -60,7 +55,7 @@ void locator_destroy(struct locator *locator)
     vec_free(&locator->frames);
     vec_free(&locator->edges);
     vec_free(&locator->ranges);
-    free(locator->functions);
+    function_cache_destroy(locator->functions);
     hashmap_deinit(&locator->named_functions);
     free(locator);
 }
@@ -152,6 +147,18 @@ void locator_add(struct locator *locator, const struct sample *sample)
     held->sample.branches = append(&end, sample->branches, branches_size);
     vec_push(&locator->held, held);
     locator->held_bytes += size;
+}
+
+void locator_add_many(struct locator *locator, const struct sample *samples, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        owner_prefetch(locator, &samples[i], hashmap_prefetch_slot);
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        code_prefetch(locator, sample);
+        owner_prefetch(locator, sample, hashmap_prefetch_entry);
+    }
+    for (size_t i = 0; i < count; i++)
+        locator_add(locator, &samples[i]);
 }
 
 static void retry_held(struct locator *locator, bool may_wait)

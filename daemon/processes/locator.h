@@ -34,7 +34,8 @@ struct locator_options {
 };
 
 enum {
-    BUILD_ID_MAX_SIZE = 20
+    BUILD_ID_MAX_SIZE = 20,
+    LOCATOR_BATCH = 32,
 };
 
 struct mapping_event {
@@ -79,6 +80,8 @@ void locator_build_id(struct locator *locator, const char *path, const uint8_t *
 void locator_rescan(struct locator *locator);
 
 void locator_add(struct locator *locator, const struct sample *sample);
+/* The same for up to LOCATOR_BATCH samples, whose waits for memory then overlap. */
+void locator_add_many(struct locator *locator, const struct sample *samples, size_t count);
 /* No sample older than `time_ns` will come. Passes on held samples that are ready or overdue. */
 void locator_advance(struct locator *locator, uint64_t time_ns);
 /* Passes on every held sample, waiting at most `timeout_ms` for symbols. */

@@ -12,15 +12,16 @@ enum {
 };
 #define CGROUP_IDLE_NS (120 * NS_PER_SECOND)
 
+/* The key needs no lookup, so that its memory can be asked for early. The rest must match too. */
 struct cached_owner {
     struct owner_key {
-        uint64_t cgroup_id;
-        uint32_t process_serial;
         uint32_t tid;
-        int64_t node;
-        char thread[THREAD_NAME_SIZE];
+        int32_t node;
     } key;
+    uint64_t cgroup_id;
+    uint32_t process_serial;
     uint32_t owner;
+    char thread[THREAD_NAME_SIZE];
 };
 
 struct cgroup {
@@ -216,26 +217,45 @@ static uint32_t describe(struct lookup *lookup, const char *path, const char *th
     return catalog_owner(lookup->locator->catalog, &info);
 }
 
+/* Clears what follows the name, a word at a time: a hash cannot read single bytes back at speed. */
+static void copy_thread_name(char *to, const char *from)
+{
+    size_t length = strnlen(from, THREAD_NAME_SIZE - 1);
+    static const unsigned char MASKS[2 * THREAD_NAME_SIZE] = {[0 ... THREAD_NAME_SIZE - 1] = 0xff};
+    typedef unsigned char name
+        __attribute__((vector_size(THREAD_NAME_SIZE), aligned(1), may_alias));
+    *(name *)to = *(const name *)from & *(const name *)(MASKS + THREAD_NAME_SIZE - length);
+}
+
+void owner_prefetch(const struct locator *locator, const struct sample *sample,
+                    void (*prefetch)(const struct hashmap *map, uint32_t hash))
+{
+    struct owner_key key = {sample->tid, sample->node};
+    prefetch(&locator->owners->cache, hashmap_hash(&key, sizeof(key)));
+}
+
 uint32_t owner_locate(struct lookup *lookup)
 {
     const struct sample *sample = lookup->sample;
     struct locator *locator = lookup->locator;
     struct hashmap *cache = &locator->owners->cache;
-    struct owner_key key = {sample->cgroup_id, lookup->process->serial, sample->tid, sample->node};
-    const char *thread = *sample->thread
-                             ? sample->thread
-                             : thread_name_at(&locator->processes, sample->tid, sample->time_ns);
-    memcpy(key.thread, thread, strnlen(thread, sizeof(key.thread) - 1));
-    const struct cached_owner *cached = hashmap_find_sized(cache, &key, sizeof(key));
-    if (cached)
+    struct cached_owner now = {
+        {sample->tid, sample->node}, sample->cgroup_id, lookup->process->serial};
+    copy_thread_name(now.thread, *sample->thread ? sample->thread
+                                                 : thread_name_at(&locator->processes, sample->tid,
+                                                                  sample->time_ns));
+    const struct cached_owner *cached = hashmap_find_sized(cache, &now.key, sizeof(now.key));
+    if (cached && cached->cgroup_id == now.cgroup_id &&
+        cached->process_serial == now.process_serial &&
+        memcmp(cached->thread, now.thread, sizeof(now.thread)) == 0)
         return cached->owner;
 
     const struct cgroup *cgroup = find_cgroup(lookup);
-    uint32_t owner = describe(lookup, cgroup->path, key.thread);
-    if (owner && !cgroup->asked_ns) {
+    now.owner = describe(lookup, cgroup->path, now.thread);
+    if (now.owner && !cgroup->asked_ns) {
         if (cache->count >= MAX_CACHED_OWNERS)
             hashmap_clear(cache);
-        ((struct cached_owner *)hashmap_put(cache, &key, NULL))->owner = owner;
+        *(struct cached_owner *)hashmap_put(cache, &now.key, NULL) = now;
     }
-    return owner;
+    return now.owner;
 }

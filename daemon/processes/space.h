@@ -18,12 +18,15 @@ enum mapping_kind {
 struct mapping {
     uint64_t start;
     uint64_t end;
-    uint64_t base;     /* the address that offset 0 has, or would have */
-    uint64_t since_ns; /* 0 if it is from /proc */
+    uint64_t base;       /* the address that offset 0 has, or would have */
+    uint64_t since_ns;   /* 0 if it is from /proc */
+    struct image *image; /* NULL until the file's content is known */
+    /* So that most samples need not wait for the image's memory: its serial, as of this time. */
+    uint64_t entered_ns;
+    uint32_t image_serial;
     uint64_t seen_ns;  /* when it was known to be there */
     uint64_t asked_ns; /* when a worker was last asked to open its file through this process */
     struct file *file;
-    struct image *image; /* NULL until the file's content is known */
     uint8_t kind;
     /*
      * Anonymous memory that may be the file's text, copied to huge pages. Until the file's layout

@@ -39,7 +39,7 @@ static void prefetch_frames(const struct lookup *lookup, const uint64_t *chain, 
     for (size_t i = 1; i < depth; i++)
         if (in_last_mapping(lookup, chain[i]))
             __builtin_prefetch(function_cache_set(lookup->locator->functions,
-                                                  lookup->last->image->serial,
+                                                  lookup->last->image_serial,
                                                   chain[i] - 1 - lookup->last->base));
 }
 

@@ -65,6 +65,7 @@ struct lookup {
     bool may_wait;
     bool waiting;
     struct mapping *last; /* neighbouring frames are mostly in one mapping */
+    bool last_is_kernel;
 };
 
 struct spot {
@@ -91,6 +92,8 @@ static inline bool lookup_wait(struct lookup *lookup, uint64_t since_ns)
 void code_cache_reset(struct locator *locator);
 struct mapping *code_mapping(struct lookup *lookup, const struct process *process,
                              uint64_t address);
+/* Begins the wait for memory that locating the sample will take. */
+void code_prefetch(struct locator *locator, const struct sample *sample);
 struct spot code_locate_anew(struct lookup *lookup, uint64_t address, bool kernel);
 /* A function with no place in its image. `name` is NULL if `cause` is not. */
 struct spot code_placeless(struct locator *locator, struct image *image, int64_t start,
@@ -121,8 +124,8 @@ static inline struct spot code_locate(struct lookup *lookup, uint64_t address, b
 {
     struct mapping *last = lookup->last;
     const struct cached_function *cached =
-        in_last_mapping(lookup, address) && last->image->kernel == kernel
-            ? function_cache_find(lookup->locator->functions, last->image->serial,
+        in_last_mapping(lookup, address) && lookup->last_is_kernel == kernel
+            ? function_cache_find(lookup->locator->functions, last->image_serial,
                                   address - last->base)
             : NULL;
     return cached ? spot_of(*cached, last, address - last->base)
@@ -172,6 +175,8 @@ void owners_destroy(struct owners *owners);
 void owners_configure(struct owners *owners, const char *const *service_patterns);
 void owners_forget_numbers(struct owners *owners);
 void owners_sweep(struct locator *locator);
+void owner_prefetch(const struct locator *locator, const struct sample *sample,
+                    void (*prefetch)(const struct hashmap *map, uint32_t hash));
 uint32_t owner_locate(struct lookup *lookup);
 
 /* stacks.c, branches.c and data.c each fill their part of the sample. */

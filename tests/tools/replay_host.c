@@ -6,6 +6,7 @@
 #include "cli/options.h"
 #include "daemon/pipeline.h"
 #include "daemon/service/meter.h"
+#include "daemon/sources/bursts.h"
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
 #include "lib/util/file.h"
@@ -13,7 +14,6 @@
 #include "tests/load/host_images.h"
 
 enum {
-    BATCH_SIZE = 2048,
     START_SECONDS = 1767225600,
 };
 
@@ -48,20 +48,18 @@ static const struct command COMMAND = {
     .examples = "  replay_host --divisor 10 --kind lbr $(mktemp -d)",
 };
 
-struct record {
-    struct sample sample;
-    uint64_t frames[MODEL_DEPTH];
-    struct perf_branch_entry branches[MODEL_BRANCHES];
-};
-
 struct replay {
     struct settings settings;
     enum model_source source;
     struct host_model model;
     struct pipeline pipeline;
     uint16_t streams[MODEL_SOURCES];
-    struct record batch[BATCH_SIZE];
-    int64_t rate; /* samples a second */
+    int64_t batch_size; /* what the daemon finds in its rings when it wakes */
+    struct sample *batch;
+    uint64_t (*frames)[MODEL_DEPTH];
+    struct perf_branch_entry (*branches)[MODEL_BRANCHES];
+    size_t branch_stacks; /* in this batch */
+    int64_t rate;         /* samples a second */
     int64_t samples;
     int64_t late_windows;
     int64_t generator_ns;
@@ -73,37 +71,40 @@ static int64_t host_time_ns(const struct replay *replay, int64_t sample_number)
     return (int64_t)((double)sample_number * NS_PER_SECOND / (double)replay->rate);
 }
 
-static void draw_record(struct replay *replay, int64_t number, struct record *record)
+static void draw_sample(struct replay *replay, int64_t number, struct sample *sample,
+                        uint64_t *frames)
 {
     const struct host_model *model = &replay->model;
     struct model_sample drawn;
     host_model_draw(&replay->model, replay->source, &drawn);
     for (int i = 0; i < MODEL_DEPTH; i++)
-        record->frames[i] = host_images_address(model, drawn.container, drawn.frames[i]);
+        frames[i] = host_images_address(model, drawn.container, drawn.frames[i]);
 
-    struct sample *sample = &record->sample;
     *sample = drawn.sample;
     /* Long enough after the programs began for their branch stacks to be their own. */
     sample->time_ns = 10 * NS_PER_SECOND + host_time_ns(replay, number);
-    sample->ip = record->frames[0];
+    sample->ip = frames[0];
     sample->cgroup_id = host_images_cgroup(drawn.container);
     sample->pid = host_images_pid(drawn.container);
     sample->tid = sample->pid + drawn.thread;
     sample->node = (int16_t)(drawn.thread % 2);
     sample->stream = replay->streams[drawn.source];
     snprintf(sample->thread, sizeof(sample->thread), "worker%u", drawn.thread);
-    sample->kernel_frames = record->frames;
+    sample->kernel_frames = frames;
     sample->kernel_depth = sample->kernel;
-    sample->user_frames = record->frames + sample->kernel_depth;
+    sample->user_frames = frames + sample->kernel_depth;
     sample->user_depth = MODEL_DEPTH - sample->kernel_depth;
     if (sample->kind == SAMPLE_OP && (sample->op.set & (OP_LOAD | OP_STORE))) {
         sample->op.known |= OP_DATA_ADDRESS;
         sample->op.data_address = MODEL_HEAP_START + number * 4160 % MODEL_HEAP_SIZE;
     }
-    sample->branches = record->branches;
-    sample->branch_count = drawn.source == MODEL_LBR ? MODEL_BRANCHES : 0;
+    if (drawn.source != MODEL_LBR)
+        return;
+    struct perf_branch_entry *branches = replay->branches[replay->branch_stacks++];
+    sample->branches = branches;
+    sample->branch_count = MODEL_BRANCHES;
     for (int i = 0; i < sample->branch_count; i++)
-        record->branches[i] = (struct perf_branch_entry){
+        branches[i] = (struct perf_branch_entry){
             .from = host_images_address(model, drawn.container, drawn.branches[i].from),
             .to = host_images_address(model, drawn.container, drawn.branches[i].to),
             .mispred = i == 7,
@@ -113,8 +114,9 @@ static void draw_record(struct replay *replay, int64_t number, struct record *re
 static void replay_batch(struct replay *replay, int64_t count)
 {
     int64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    replay->branch_stacks = 0;
     for (int64_t i = 0; i < count; i++)
-        draw_record(replay, replay->samples + i, &replay->batch[i]);
+        draw_sample(replay, replay->samples + i, &replay->batch[i], replay->frames[i]);
     replay->samples += count;
     int64_t due_ns = replay->began_ns + host_time_ns(replay, replay->samples);
     if (replay->settings.real_time)
@@ -122,9 +124,10 @@ static void replay_batch(struct replay *replay, int64_t count)
                         &(struct timespec){due_ns / NS_PER_SECOND, due_ns % NS_PER_SECOND}, NULL);
     replay->generator_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 
-    for (int64_t i = 0; i < count; i++)
-        locator_add(replay->pipeline.locator, &replay->batch[i].sample);
-    locator_advance(replay->pipeline.locator, replay->batch[count - 1].sample.time_ns);
+    for (int64_t i = 0; i < count; i += LOCATOR_BATCH)
+        locator_add_many(replay->pipeline.locator, &replay->batch[i],
+                         MIN(LOCATOR_BATCH, count - i));
+    locator_advance(replay->pipeline.locator, replay->batch[count - 1].time_ns);
 }
 
 static struct instant instant_at(int64_t elapsed_ms)
@@ -136,7 +139,7 @@ static int replay_window(struct replay *replay, int64_t end_ms)
 {
     int64_t samples = replay->rate * end_ms / MS_PER_SECOND;
     while (replay->samples < samples)
-        replay_batch(replay, MIN(BATCH_SIZE, samples - replay->samples));
+        replay_batch(replay, MIN(replay->batch_size, samples - replay->samples));
     replay->late_windows +=
         !aggregator_close_window(replay->pipeline.aggregator, instant_at(end_ms));
     return replay->settings.real_time ? 0 : aggregator_wait(replay->pipeline.aggregator);
@@ -168,6 +171,10 @@ static int start(struct replay *replay, const char *folder)
         return fail_usage("--divisor can be at most 200, which leaves one container");
     replay->source = source;
     replay->rate = (int64_t)RUN.cpus * MODEL_SAMPLES_PER_CPU_SECOND / divisor;
+    replay->batch_size = replay->rate * DAEMON_FRAME_NS / NS_PER_SECOND;
+    replay->batch = xcalloc(replay->batch_size, sizeof(*replay->batch));
+    replay->frames = xcalloc(replay->batch_size, sizeof(*replay->frames));
+    replay->branches = xcalloc(replay->batch_size, sizeof(*replay->branches));
     host_model_init(&replay->model, 200 / divisor, 50000 / divisor, 1);
     replay->model.spread = replay->settings.spread;
 
@@ -235,5 +242,8 @@ int main(int argc, char **argv)
     if (result < 0)
         fprintf(stderr, "replay_host: %s\n", error_message());
     pipeline_deinit(&replay.pipeline);
+    free(replay.batch);
+    free(replay.frames);
+    free(replay.branches);
     return result < 0;
 }
