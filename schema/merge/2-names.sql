@@ -1,4 +1,5 @@
--- Adds the wanted windows and the source's names. Each X_map gives the new id for an old one.
+-- Adds the wanted windows and the source's names, but for its functions. Each X_map gives the new
+-- id for an old one.
 
 INSERT INTO main.windows (run_id, tier, first_seq, last_seq, start_ms, end_ms, duration_ms, kept,
                           recorded_ms)
@@ -11,7 +12,8 @@ SELECT wanted.id, w.id FROM wanted JOIN main.windows w USING (run_id, tier, firs
 
 -- A lease that the source holds for ever stays so; any other must cover the new windows.
 CREATE TEMP TABLE lease AS
-SELECT 1 << 62 AS for_ever, coalesce(max(new), 0) AS new_windows FROM window_map;
+SELECT 1 << 62 AS for_ever, coalesce(max(new), 0) AS new_windows, min(old) AS first_wanted
+FROM window_map;
 
 INSERT OR IGNORE INTO main.streams (source, event, filter, scalable, role, counter_group, scope,
                                     scope_name)
@@ -26,20 +28,24 @@ UNION ALL SELECT 0, 0;
 INSERT INTO main.owners (service, cgroup, unit, comm, pid, tid, thread, node, keep_until)
 SELECT service, cgroup, unit, comm, pid, tid, thread, node,
        iif(keep_until >= for_ever, keep_until, new_windows)
-FROM source.owners, lease WHERE keep_until >= (SELECT min(old) FROM window_map) ORDER BY id
+FROM source.owners, lease WHERE keep_until >= first_wanted ORDER BY id
 ON CONFLICT DO UPDATE SET keep_until = max(keep_until, excluded.keep_until);
 CREATE TEMP TABLE owner_map (old INTEGER PRIMARY KEY, new INTEGER);
 INSERT INTO owner_map
 SELECT s.id, m.id FROM source.owners s
 CROSS JOIN main.owners m USING (service, cgroup, unit, comm, pid, tid, thread, node);
 
+CREATE TEMP TABLE known_builds (id INTEGER PRIMARY KEY);
+INSERT INTO known_builds
+SELECT s.id FROM source.builds s CROSS JOIN main.builds m USING (build_id, image, kernel);
 INSERT INTO main.builds (build_id, image, kernel, path, keep_until)
 SELECT build_id, image, kernel, path, iif(keep_until >= for_ever, keep_until, new_windows)
-FROM source.builds, lease WHERE true ORDER BY id
+FROM source.builds, lease WHERE keep_until >= first_wanted OR id NOT IN known_builds ORDER BY id
 ON CONFLICT DO UPDATE SET keep_until = max(keep_until, excluded.keep_until);
-CREATE TEMP TABLE build_map (old INTEGER PRIMARY KEY, new INTEGER);
+CREATE TEMP TABLE build_map (old INTEGER PRIMARY KEY, new INTEGER, known INTEGER, wanted INTEGER);
 INSERT INTO build_map
-SELECT s.id, m.id FROM source.builds s CROSS JOIN main.builds m USING (build_id, image, kernel);
+SELECT s.id, m.id, s.id IN known_builds, s.keep_until >= (SELECT first_wanted FROM lease)
+FROM source.builds s CROSS JOIN main.builds m USING (build_id, image, kernel);
 
 INSERT OR IGNORE INTO main.symbols (image, function)
 SELECT image, function FROM source.symbols ORDER BY id;
@@ -47,22 +53,7 @@ CREATE TEMP TABLE symbol_map (old INTEGER PRIMARY KEY, new INTEGER);
 INSERT INTO symbol_map
 SELECT s.id, m.id FROM source.symbols s CROSS JOIN main.symbols m USING (image, function);
 
--- A name that any host knows is given to the samples of all.
-INSERT INTO main.functions (build_id, start, size, address, symbol_id, mangled, unnamed)
-SELECT b.new, start, size, address, s.new, mangled, unnamed
-FROM source.functions f
-CROSS JOIN build_map b ON b.old = f.build_id
-CROSS JOIN symbol_map s ON s.old = f.symbol_id
-WHERE true ORDER BY f.id
-ON CONFLICT DO UPDATE
-SET address = excluded.address, symbol_id = excluded.symbol_id, mangled = excluded.mangled,
-    unnamed = NULL
-WHERE unnamed IS NOT NULL AND excluded.unnamed IS NULL;
 CREATE TEMP TABLE function_map (old INTEGER PRIMARY KEY, new INTEGER);
-INSERT INTO function_map
-SELECT f.id, m.id FROM source.functions f
-CROSS JOIN build_map b ON b.old = f.build_id
-CROSS JOIN main.functions m ON m.build_id = b.new AND m.start = f.start AND m.size = f.size;
 
 INSERT OR REPLACE INTO main.missing_sources (run_id, source, reason)
 SELECT r.new, source, reason FROM source.missing_sources JOIN run_map r ON r.old = run_id;

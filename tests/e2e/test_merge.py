@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.planted import Planted
 from tests.simulation import (DAY_MS, SIMULATE, SMALL, check_references, samples_in, simulate)
 from tests.support import background, query, report, scalar, stallscope
 
@@ -132,8 +133,36 @@ def test_a_name_that_one_host_knows_serves_all(hosts, tmp_path):
                            ">= 0 AND build_id IN (SELECT id FROM builds WHERE image = 'server0')",
                            [symbol])
     for order, first_two in enumerate([(stripped, sources[0]), (sources[0], stripped)]):
-        merge(tmp_path / f"{order}.db", *first_two, *sources[1:])
+        merge(tmp_path / f"{order}.db", *first_two)
+        assert named_sums(tmp_path / f"{order}.db") == named_sums(sources[0])
+        merge(tmp_path / f"{order}.db", *sources[1:])
         assert named_sums(tmp_path / f"{order}.db") == named_sums(fleet)
+
+
+def test_ids_that_lie_far_apart(tmp_path):
+    """More of them than a merge keeps in memory, and as long as ids can be."""
+    with Planted(tmp_path / "sparse.db") as db:
+        db.time("first", 1)
+        for step in range(1, 20_001):
+            db.sql.execute("INSERT INTO functions SELECT ?1 << 48, build_id, ?1 << 16, 1, 0, "
+                           "symbol_id, NULL, NULL FROM functions WHERE id = 1", [step])
+        db.sql.execute("INSERT INTO stacks SELECT 1, 1, json_group_array(id) FROM functions")
+        db.time("last", 2, callers=["first"])
+    merge(tmp_path / "fleet.db", db.path)
+    starts = "SELECT start FROM stacks s, json_each(frames) JOIN functions f ON f.id = value " \
+             "ORDER BY s.id, key"
+    assert query(tmp_path / "fleet.db", starts) == query(db.path, starts)
+    assert named_sums(tmp_path / "fleet.db") == named_sums(db.path)
+
+
+@pytest.mark.parametrize("damage", ["UPDATE event_sums SET function_id = 99 WHERE level = 0",
+                                    "UPDATE stacks SET frames = '[1,99]'"])
+def test_a_source_that_names_a_missing_function_adds_nothing(tmp_path, damage):
+    with Planted(tmp_path / "damaged.db") as db:
+        db.time("parse", 1)
+        db.sql.execute(damage)
+    assert "damaged.db" in stallscope("merge", db.path, "--db", tmp_path / "x.db", status=1).stderr
+    assert scalar(tmp_path / "x.db", "SELECT count(*) FROM windows") == 0
 
 
 def test_bad_sources_leave_no_target(hosts, tmp_path):
