@@ -156,6 +156,16 @@ int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const
     return 0;
 }
 
+void gathered_add_to_total(struct gathered *gathered, int64_t stream_id, const char *column,
+                           double amount)
+{
+    const struct measures *measures = &gathered->measures;
+    struct group *whole = hashmap_put(&gathered->streams, &(struct sum_key){stream_id}, NULL);
+    for (size_t i = 0; i < measures->sums.count; i++)
+        if (text_equal(measures->arguments.items[measures->sums.items[i].argument], column))
+            whole->sums[i] += amount;
+}
+
 void gathered_destroy(struct gathered *gathered)
 {
     measures_deinit(&gathered->measures);

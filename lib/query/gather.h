@@ -24,5 +24,8 @@ struct gathered;
  */
 int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const char *report_sql,
            const char *condition, struct gathered **result);
+/* Counts rows that the condition left out towards the stream's all_`column`. */
+void gathered_add_to_total(struct gathered *gathered, int64_t stream_id, const char *column,
+                           double amount);
 void gathered_destroy(struct gathered *gathered);
 DEFINE_CLEANUP(struct gathered *, gathered_destroy)

@@ -75,19 +75,24 @@ static void read_column(struct measures *measures, const char *view, const char 
     }
 }
 
-static char *without_comments(const char *sql)
+/* Blanks comments and strings, whose words name no columns. */
+static char *bare_code(const char *sql)
 {
     char *bare = xstrdup(sql);
-    for (char *comment = bare; (comment = strstr(comment, "--"));)
-        memset(comment, ' ', strcspn(comment, "\n"));
+    for (char *at = bare; (at = strpbrk(at, "-'")); at++) {
+        if (*at == '\'')
+            memset(at, ' ', strcspn(at + 1, "'") + 2);
+        else if (at[1] == '-')
+            memset(at, ' ', strcspn(at, "\n"));
+    }
     return bare;
 }
 
 void measures_read(struct measures *measures, const char *view, const char *report_sql)
 {
     _cleanup_free_ char *definition = view_definition(view);
-    _cleanup_free_ char *text = without_comments(definition);
-    _cleanup_free_ char *report = without_comments(report_sql);
+    _cleanup_free_ char *text = bare_code(definition);
+    _cleanup_free_ char *report = bare_code(report_sql);
     char *from = strstr(text, "\nFROM ");
     const char *source = from + strlen("\nFROM ");
     const char *where = strstr(source, "\nWHERE ");

@@ -4,8 +4,7 @@
 
 #include "lib/query/absence.h"
 #include "lib/query/compose.h"
-#include "lib/query/conditions.h"
-#include "lib/query/gather.h"
+#include "lib/query/leaders.h"
 #include "lib/query/report_kinds.h"
 #include "lib/query/views.h"
 #include "lib/store/sql.h"
@@ -49,29 +48,23 @@ static void read_text(struct query *query)
     query->order = xstrdup(order + strlen("\nORDER BY "));
 }
 
-/*
- * `why` ranks by time and explains only the rows that are shown, so the stalls of all other
- * functions need not be read.
- */
-static int narrow_to_leaders(sqlite3 *db, int64_t rows, const char **condition)
+static int find_leaders(const struct query *query, int64_t rows, struct leaders *leaders)
 {
-    int64_t stream = 0;
-    TRY(sql_integer(
-        db, &stream,
-        "SELECT max(id) FROM selected_streams WHERE source = 'time' HAVING count(*) = 1", ""));
-    TRY(compose_run(db,
-                    "CREATE TEMP TABLE leaders (id INTEGER PRIMARY KEY);"
-                    "WITH hottest AS MATERIALIZED ("
-                    " SELECT subject FROM events_by_subject WHERE stream_id = %lld"
-                    " ORDER BY weight / all_weight DESC, subject LIMIT %lld)"
-                    "INSERT INTO leaders SELECT id FROM functions WHERE symbol_id IN hottest"
-                    " AND build_id IN (SELECT id FROM builds"
-                    "  WHERE image IN (SELECT image FROM symbols WHERE id IN hottest))",
-                    stream, rows));
-    if (sqlite3_changes(db))
-        *condition = sqlite3_changes(db) < FEW_FUNCTIONS ? "AND s.function_id IN leaders"
-                                                         : "AND +s.function_id IN leaders";
-    return 0;
+    sqlite3 *db = query->selection.db;
+    const struct report_kind *kind = query->kind;
+    if (!kind->ranked_by || query->grouping.keys != BY_FUNCTION)
+        return 0;
+    struct leaders_request request = {kind->summed[0], kind->ranked_by, .count = rows,
+                                      .other_views = kind->summed[1]};
+    if (text_equal(kind->name, "why")) {
+        /* It ranks by time. Without the time event, or with several, its own text chooses. */
+        TRY(sql_integer(
+            db, &request.stream_id,
+            "SELECT max(id) FROM selected_streams WHERE source = 'time' HAVING count(*) = 1", ""));
+        if (!request.stream_id)
+            return 0;
+    }
+    return leaders_find(db, &request, leaders);
 }
 
 static int prepare_sources(struct query *query, const struct report_request *request)
@@ -82,14 +75,12 @@ static int prepare_sources(struct query *query, const struct report_request *req
     int64_t wanted_rows = own_order && request->limit ? request->limit + 1 : -1;
     TRY(compose_run(db, "CREATE TEMP VIEW wanted_rows AS SELECT %lld AS count", wanted_rows));
     TRY(grouping_attach(&query->grouping, db));
-    const char *condition = NULL;
-    for (size_t i = 0; i < MAX_SUMMED_VIEWS && kind->summed[i]; i++) {
-        if (i == 1 && text_equal(kind->name, "why") && wanted_rows > 0 &&
-            query->grouping.keys == BY_FUNCTION)
-            TRY(narrow_to_leaders(db, wanted_rows, &condition));
-        TRY(gather(db, kind->summed[i], &query->grouping, query->select, condition,
+    _deinit_(leaders_deinit) struct leaders leaders = {0};
+    TRY(find_leaders(query, wanted_rows, &leaders));
+    for (size_t i = 0; i < MAX_SUMMED_VIEWS && kind->summed[i]; i++)
+        TRY(gather(db, kind->summed[i], &query->grouping, query->select, leaders.condition,
                    &query->gathered[i]));
-    }
+    leaders_add_rest(&leaders, query->gathered[0]);
     for (size_t i = 0; i < MAX_HELPER_VIEWS && kind->helpers[i]; i++)
         TRY(view_copy(db, kind->helpers[i]));
     return grouping_publish(&query->grouping, db, !kind->summed[0]);

@@ -28,6 +28,7 @@ static const struct report_kind KINDS[] = {
         .keys = BY_SAMPLE | BY_STACK,
         .own_keys = BY_FUNCTION,
         .sort = "share_pct",
+        .ranked_by = "all_weight",
         .priority = "share_pct,samples,cpu_seconds,event",
     },
     {
@@ -39,6 +40,7 @@ static const struct report_kind KINDS[] = {
         .keys = BY_SAMPLE | BY_STACK,
         .own_keys = BY_FUNCTION,
         .sort = "latency_share_pct",
+        .ranked_by = "all_weighted_latency",
         .priority = "latency_share_pct,samples,avg_latency,ic_miss_pct,oc_miss_pct,l1_tlb_miss_pct,"
                     "l2_miss_pct,l2_tlb_miss_pct,l3_miss_pct,latency,p99_latency,p50_latency,"
                     "page_4k_pct,page_2m_pct",
@@ -52,6 +54,7 @@ static const struct report_kind KINDS[] = {
         .keys = BY_SAMPLE | BY_STACK | BY_DATA,
         .own_keys = BY_FUNCTION,
         .sort = "latency_share_pct",
+        .ranked_by = "all_weighted_latency",
         .priority = "latency_share_pct,loads,avg_latency,dc_miss_pct,dram_pct,l2_tlb_miss_pct,"
                     "remote_pct,other_ccx_pct,l1_tlb_miss_pct,stores,latency,p99_latency",
     },
@@ -64,6 +67,7 @@ static const struct report_kind KINDS[] = {
         .keys = BY_SAMPLE | BY_STACK,
         .own_keys = BY_FUNCTION,
         .sort = "mispredict_share_pct",
+        .ranked_by = "all_weighted_mispredicts",
         .priority = "mispredict_share_pct,branches,mispredict_pct,taken_pct",
     },
     {
@@ -109,6 +113,7 @@ static const struct report_kind KINDS[] = {
         .keys = BY_SAMPLE,
         .own_keys = BY_FUNCTION,
         .sort = "share_pct",
+        .ranked_by = "all_weight",
         .priority = "share_pct,cause,runner_up,score,evidence,next_step,cpu_seconds",
     },
     {

@@ -19,8 +19,9 @@ struct report_kind {
     unsigned keys;     /* enum group_key: those that --by may name */
     unsigned own_keys; /* those that its rows have without --by */
     enum detail_level level;
-    const char *sort;    /* the column that its own order follows; NULL if none */
-    size_t name_columns; /* besides those of --by */
+    const char *sort;      /* the column that its own order follows; NULL if none */
+    const char *ranked_by; /* the denominator of that column, if it is a share of summed[0] */
+    size_t name_columns;   /* besides those of --by */
     const char *priority;
 };
 

@@ -36,7 +36,7 @@ UNION ALL SELECT data, data_image, '', 0, -1 FROM fetched WHERE data <> ''
 UNION ALL SELECT frame.value, '', '', 0, -1 FROM fetched, json_each(stack) frame WHERE stack <> '';
 
 INSERT OR IGNORE INTO builds (build_id, image, kernel, path, keep_until)
-SELECT build_id, image, kernel, '', 0 FROM code;
+SELECT build_id, image, kernel, '', 1 << 62 FROM code;
 INSERT OR IGNORE INTO symbols (image, function) SELECT image, function FROM code;
 INSERT INTO functions (id, build_id, start, size, address, symbol_id)
 SELECT code.id, b.id, code.id, 0, code.id + nullif(shift, -1), s.id

@@ -10,13 +10,19 @@ from tests.bench.processes import Command, measure
 from tests.bench.results import Result, Target, interleave, scaling
 from tests.support import STALLSCOPE, scalar, stallscope
 
-HOUR, EVERYTHING = "last hour", "all history"
-TARGETS = {HOUR: Target(150), EVERYTHING: Target(1000)}
+HOUR, MINUTES, EVERYTHING = "last hour", "an hour of minutes", "all history"
+TARGETS = {HOUR: Target(150), MINUTES: Target(150), EVERYTHING: Target(1000)}
 
 
 def questions(db: Path) -> dict[tuple[str, str], Command]:
     end = scalar(db, "SELECT max(end_ms) FROM windows") / 1000
-    last_hour = ("--since", datetime.fromtimestamp(end - 3600, timezone.utc).isoformat())
+
+    def ago(minutes: int) -> str:
+        return datetime.fromtimestamp(end - 60 * minutes, timezone.utc).isoformat()
+
+    # The database ends on the hour, so its last hour is one window. At other times it is sixty.
+    last_hour = ("--since", ago(60))
+    periods = {HOUR: last_hour, MINUTES: ("--since", ago(75), "--until", ago(15)), EVERYTHING: ()}
     rows = json.loads(stallscope("report", "--db", db, "--format", "json", *last_hour).stdout)
     hottest = next(row["function"] for row in rows if not row["function"].startswith("["))
     reports: dict[str, Command] = {
@@ -24,8 +30,8 @@ def questions(db: Path) -> dict[tuple[str, str], Command]:
         **{f"`{name}` by function": (name,) for name in ("frontend", "memory", "why")},
         "one function by address": ("frontend", "--function", hottest, "--by", "address"),
     }
-    return {(name, period): (STALLSCOPE, "report", "--db", db, *report, *since)
-            for period, since in ((HOUR, last_hour), (EVERYTHING, ()))
+    return {(name, period): (STALLSCOPE, "report", "--db", db, *report, *bounds)
+            for period, bounds in periods.items()
             for name, report in reports.items()}
 
 
