@@ -158,10 +158,10 @@ void window_fold(struct window *window, const struct history_policy *history)
         struct sum_table *table = &window->tables[i];
         struct row_budget budget =
             budget_for(window->tier, i, table->level, history, MAX(detail_tables, 1));
-        /* On a large host so few details say little, and they would be a third of all writing. */
+        /* On a large host so few details would say little, and they would cost many pages. */
         if (window->tier == TIER_FINEST && table->level != LEVEL_FUNCTION &&
             window->added > MANY_SAMPLES)
-            budget = (struct row_budget){{[FOLD_PROCESS] = MIN_NAMED_ROWS}};
+            budget = (struct row_budget){0};
         fold_to_budget(table, &budget);
     }
 }

@@ -98,7 +98,7 @@ static int write_rows(struct database *database, const struct batch *batch, int6
         TRY(sql_script(db, "BEGIN IMMEDIATE"));
     int64_t bytes_before = 0, bytes_after = 0;
     if (database->mode == WRITE_DAEMON) {
-        TRY(expiry_remove_aged(db, &batch->history, recorded_ms));
+        TRY(expiry_remove_aged(db, batch, recorded_ms));
         TRY(expiry_used_bytes(db, &bytes_before));
     }
     TRY(run_rows_write(db, &batch->run, batch->ends_run, &database->run_id));
@@ -143,8 +143,7 @@ static int write_with_upkeep(struct database *database, const struct batch *batc
     TRY(write_batch(database, batch));
 
     /* The batch is in: whatever fails from here on must not make the caller write it again. */
-    int result = expiry_run(db, &batch->history, database->recorded_ms,
-                            database->largest_batch_bytes, batch->windows[TIER_HOUR] != NULL);
+    int result = expiry_run(db, batch, database->recorded_ms, database->largest_batch_bytes);
     if (result == -EUCLEAN)
         return result;
     if (result < 0)

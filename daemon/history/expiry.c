@@ -37,18 +37,26 @@ int expiry_used_bytes(sqlite3 *db, int64_t *bytes)
     return 0;
 }
 
-int expiry_remove_aged(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms)
+/* A minute or an hour goes when the next one comes to take its pages. */
+static int64_t keep_ms(const struct batch *batch, enum tier tier)
+{
+    return batch->windows[tier] ? batch->history.keep_ms[tier] - batch->history.window_ms / 2
+                                : INT64_MAX;
+}
+
+int expiry_remove_aged(sqlite3 *db, const struct batch *batch, int64_t recorded_ms)
 {
     int64_t deadline = clock_monotonic_ms() + MAX_EXPIRY_MS;
-    const int64_t *keep = history->keep_ms;
+    const int64_t *keep = batch->history.keep_ms;
     _cleanup_statement_ sqlite3_stmt *expired = NULL;
     /* A few of the finest windows go together, since each transaction rewrites the same pages. */
     TRY(sql_prepare(db, &expired, embedded_text("schema/upkeep/expired.sql"), "lllll",
-                    keep[0] + keep[0] / 128, keep[1], keep[2], keep[3], recorded_ms));
+                    keep[TIER_FINEST] + keep[TIER_FINEST] / 128, keep_ms(batch, TIER_MINUTE),
+                    keep_ms(batch, TIER_HOUR), keep[TIER_DAY], recorded_ms));
     int found = sql_step(expired);
     if (found <= 0)
         return found;
-    TRY(sql_bind(expired, "l", keep[0]));
+    TRY(sql_bind(expired, "l", keep[TIER_FINEST]));
     while (clock_monotonic_ms() < deadline && (found = sql_step(expired)) > 0)
         TRY(windows_delete(db, sqlite3_column_int64(expired, 0)));
     return MIN(found, 0);
@@ -129,20 +137,19 @@ static int fit_size(sqlite3 *db, int64_t max_bytes, int64_t batch_bytes)
 }
 
 /* What only the newest coarse windows have set free. */
-static int remove_covered(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms)
+static int remove_covered(sqlite3 *db, const struct batch *batch, int64_t recorded_ms)
 {
     TRY(sql_script(db, "BEGIN IMMEDIATE"));
-    TRY(expiry_remove_aged(db, history, recorded_ms));
+    TRY(expiry_remove_aged(db, batch, recorded_ms));
     TRY(sql_script(db, "COMMIT"));
     return remove_unused_names(db);
 }
 
-int expiry_run(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms,
-               int64_t batch_bytes, bool thorough)
+int expiry_run(sqlite3 *db, const struct batch *batch, int64_t recorded_ms, int64_t batch_bytes)
 {
-    int result = thorough ? remove_covered(db, history, recorded_ms) : 0;
+    int result = batch->windows[TIER_HOUR] ? remove_covered(db, batch, recorded_ms) : 0;
     if (result == 0)
-        result = fit_size(db, history->max_bytes, batch_bytes);
+        result = fit_size(db, batch->history.max_bytes, batch_bytes);
     if (result < 0)
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     return result;

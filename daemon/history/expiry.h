@@ -5,9 +5,8 @@
 #pragma once
 
 #include <sqlite3.h>
-#include <stdbool.h>
 
-#include "daemon/aggregate/history.h"
+#include "daemon/history/batch.h"
 
 /* Not counting free pages or the WAL. */
 int expiry_used_bytes(sqlite3 *db, int64_t *bytes);
@@ -16,8 +15,8 @@ int expiry_used_bytes(sqlite3 *db, int64_t *bytes);
  * For the transaction that writes the next window, before its rows. Removing rows changes their
  * pages too, and a page that is freed and filled again in one transaction is written only once.
  */
-int expiry_remove_aged(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms);
+int expiry_remove_aged(sqlite3 *db, const struct batch *batch, int64_t recorded_ms);
 
-/* After it. Leaves room for a batch of `batch_bytes`; with `thorough`, removes unused names too. */
-int expiry_run(sqlite3 *db, const struct history_policy *history, int64_t recorded_ms,
-               int64_t batch_bytes, bool thorough);
+/* After that transaction. Leaves room for a batch of `batch_bytes`; each hour, removes unused
+ * names. */
+int expiry_run(sqlite3 *db, const struct batch *batch, int64_t recorded_ms, int64_t batch_bytes);

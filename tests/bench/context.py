@@ -44,7 +44,7 @@ class Bench:
             unfinished.unlink(missing_ok=True)
             measure(SIMULATE_HOST, unfinished, *host_size(divisor),
                     f"{self.settings.days}x24h:{DAY_SAMPLES // divisor}",
-                    f"34x1h:{HOUR_SAMPLES // divisor}", f"90x1m:{100_000 // divisor}",
-                    f"240x7.5s:{30_000 // divisor}")
+                    f"34x1h:{HOUR_SAMPLES // divisor}", f"90x1m:{200_000 // divisor}",
+                    f"240x7.5s:{120_000 // divisor}")
             unfinished.rename(db)
         return db

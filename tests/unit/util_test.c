@@ -57,7 +57,8 @@ TEST(radix_sort_orders_by_the_masked_bits_and_keeps_ties_in_order)
     for (int round = 0; round < 60; round++) {
         size_t count = round < 4 ? (size_t)round : unit_random() % MOST >> unit_random() % 8;
         uint64_t mask = round % 2 ? UINT64_MAX : random_word();
-        uint64_t varying = round % 3 ? random_word() & random_word() >> 3 & random_word() << 5 : UINT64_MAX;
+        uint64_t varying =
+            round % 3 ? random_word() & random_word() >> 3 & random_word() << 5 : UINT64_MAX;
         struct sort_item *items = room, *spare = room + MOST;
         for (size_t i = 0; i < count; i++)
             items[i] = (struct sort_item){{i, keys[i] = random_word() | ~varying}};

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
@@ -15,24 +16,41 @@ from tests.support import scalar
 
 WINDOWS_A_MINUTE = 8
 WINDOW_SAMPLES = int(192 * (49 + 97 + 97 + 19) * 7.5)
-MINUTES = 4
+MINUTES = 24
+# By tier. The day in progress is written each hour.
+WINDOWS_A_DAY = (24 * 60 * WINDOWS_A_MINUTE, 24 * 60, 24, 24)
+WINDOW_TABLES = ("event_sums", "fetch_sums", "op_sums", "edge_sums", "range_sums", "stacks")
 MB, GB = 1e6, 1e9
 
 
-def written_by_each(db: Path, settings: Sequence[str], windows: Sequence[str]) -> list[int]:
-    """The bytes that the simulation passes to write() for each window, WAL and checkpoints too."""
+@dataclass
+class Written:
+    """For one window: what the simulation passed to write(), WAL and checkpoints too."""
+    size: int
+    checkpointed: bool
+
+
+def written_by_each(db: Path, settings: Sequence[str], windows: Sequence[str]) -> list[Written]:
     phases = [word for window in windows for word in (f"1x{window}", "wait")]
-    totals = [0]
+    readings = [(0, 0)]
     with subprocess.Popen([str(SIMULATE_HOST), str(db), *settings, *phases], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         for _ in windows:
             if '"blocked": ""' not in (line := process.stdout.readline()):
                 raise RuntimeError(f"a window was not written: {line}")
-            totals.append(status_field(Path(f"/proc/{process.pid}/io"), "wchar"))
+            readings.append((status_field(Path(f"/proc/{process.pid}/io"), "wchar"),
+                             db.stat().st_mtime_ns))
             print(file=process.stdin, flush=True)
         process.communicate()
-    return [after - before for before, after in zip(totals, totals[1:])]
+    return [Written(after[0] - before[0], after[1] != before[1])
+            for before, after in zip(readings, readings[1:])]
+
+
+def mean_between_checkpoints(windows: Sequence[Written]) -> float:
+    """Any other stretch would leave out pages that still wait in the WAL."""
+    first, *_, last = (number for number, window in enumerate(windows) if window.checkpointed)
+    return mean(window.size for window in windows[first + 1:last + 1])
 
 
 def written_a_day(bench: Bench, full: Path, divisor: int) -> dict[str, float]:
@@ -43,16 +61,34 @@ def written_a_day(bench: Bench, full: Path, divisor: int) -> dict[str, float]:
     hours = 24 - start // 3600 % 24
     if start % 3600 or hours < 5:
         raise RuntimeError(f"{full} must end on the hour, by 19:00 UTC")
-    fine, hour = WINDOWS_A_MINUTE * (1 + MINUTES), HOUR_SAMPLES // divisor
+    fine, hour = WINDOWS_A_MINUTE * MINUTES, HOUR_SAMPLES // divisor
     written = written_by_each(
         db, [f"start={start}", *host_size(divisor)],
-        [f"7.5s:{WINDOW_SAMPLES // divisor}"] * fine + [f"{59 - MINUTES}m:{hour}"]
+        [f"7.5s:{WINDOW_SAMPLES // divisor}"] * fine + [f"{60 - MINUTES}m:{hour}"]
         + [f"1h:{hour}"] * (hours - 1))
     db.unlink()
-    # The first minute starts the run, and the first two hours expire all the finer windows.
-    an_hour = mean(written[fine + 2:-1])
-    return {"windows and minutes": sum(written[WINDOWS_A_MINUTE:fine]) / MINUTES * 24 * 60,
-            "hours": 24 * an_hour, "the day": max(0, written[-1] - an_hour)}
+    # The first window starts the run, and the first two hours expire all the finer windows.
+    an_hour = mean(window.size for window in written[fine + 2:-1])
+    return {"windows and minutes": mean_between_checkpoints(written[1:fine]) * WINDOWS_A_DAY[0],
+            "hours": 24 * an_hour, "the day": max(0, written[-1].size - an_hour)}
+
+
+def rows_a_day(bench: Bench) -> float:
+    """The pages that a day's windows fill, from those that removing some of each tier frees."""
+    db = bench.folder / "emptied.db"
+    shutil.copy(bench.full_db, db)
+    total = 0.0
+    for tier, count in enumerate(WINDOWS_A_DAY):
+        before = used_bytes(db)
+        with contextlib.closing(sqlite3.connect(db)) as connection, connection:
+            windows = connection.execute(
+                "SELECT id FROM windows WHERE tier = ? ORDER BY id DESC LIMIT 8 OFFSET 2",
+                (tier,)).fetchall()
+            for table in WINDOW_TABLES:
+                connection.executemany(f"DELETE FROM {table} WHERE window_id = ?", windows)
+        total += count * (before - used_bytes(db)) / len(windows)
+    db.unlink()
+    return total
 
 
 def used_bytes(db: Path) -> int:
@@ -79,7 +115,8 @@ def run(bench: Bench) -> Iterator[Result]:
     yield Result("Storage: the full database", "MB", [bench.full_db.stat().st_size / MB])
     written = written_a_day(bench, bench.full_db, 1)
     total = sum(written.values()) / GB
-    yield Result("Storage: written a day", "GB", [total], Target(5))
+    yield Result("Storage: written a day", "GB", [total], Target(5),
+                 "its rows alone, once to the WAL and once to the file", [2 * rows_a_day(bench) / GB])
     for tier, size in written.items():
         yield Result(f"Storage: of that, for {tier}", "GB", [size / GB])
     yield scaling("a day of kept history", "MB", [kept], [kept_a_day(bench, 10) / MB])
