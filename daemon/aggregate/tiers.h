@@ -1,8 +1,8 @@
 /*
  * The open window of each tier. A coarse window is not made from the folded rows of finer ones, or
- * a function that is small each minute but large over an hour would lose its name. Samples go
- * straight into the finest window, the minute's functions and the hour; the minute's details come
- * from the finest windows and the day from the hours, each before they are folded for writing.
+ * a function that is small each minute but large over an hour would lose its name. Samples go,
+ * through a log, into the finest window, the minute's functions and the hour; the minute's details
+ * come from the finest windows and the day from the hours, each before they are folded for writing.
  *
  * Addresses, stacks, data and branches cost ten times what a function does, and only thousands of
  * them are kept each hour. So beyond 2,500 samples a second they come from one sample in n, chosen

@@ -102,7 +102,8 @@ def test_old_windows_go_tier_by_tier_and_take_their_names_along(db):
     oldest_hours = [row["age"] / 3.6e6 for row in query(
         db, "SELECT (SELECT max(end_ms) FROM windows) - min(end_ms) AS age FROM windows "
             "GROUP BY tier")]
-    assert 0.5 <= oldest_hours[0] < 0.54 and oldest_hours[1] == 2
+    assert 0.5 <= oldest_hours[0] < 0.54
+    assert scalar(db, "SELECT sum(duration_ms) FROM windows WHERE tier = 1") == 2 * 3.6e6
     assert 21 < oldest_hours[2] <= 25 and 96 < oldest_hours[3] <= 120
     assert samples_in(db, "finest_windows") == samples_in(db, "coarsest_windows")
     # Of 34 daily builds: 5 days are kept, and a lease of 512 windows is 22 days more at this pace.
