@@ -1,28 +1,84 @@
 #include "cli/one_stream.h"
 
+#include "lib/query/table.h"
 #include "lib/store/sql.h"
 #include "lib/util/error.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
 
-static const char DROP_OTHERS[] =
-    "UPDATE selected_streams SET kinds = kinds & ~?1 WHERE kinds & ?1 AND id <> ("
-    " SELECT id FROM selected_streams WHERE kinds & ?1"
-    " ORDER BY source <> 'time', filter <> '', id DESC LIMIT 1)"
-    " RETURNING event || iif(filter = '', '', ' (' || filter || ')')";
+/* The selected streams `s` that meet the condition, the most usual first. */
+static int list_streams(const struct selection *selection, const char *condition,
+                        struct table *streams)
+{
+    _cleanup_free_ char *sql =
+        xasprintf("SELECT id, event, iif(filter = '', 'none', filter) AS choice,"
+                  " event || iif(filter = '', '', ' (' || filter || ')') AS name"
+                  " FROM selected_streams s WHERE %s"
+                  " ORDER BY source <> 'time', filter <> '', id DESC",
+                  condition);
+    return table_query(streams, selection->db, sql);
+}
+
+static int keep_first(struct selection *selection, unsigned kind)
+{
+    _cleanup_free_ char *of_kind = xasprintf("kinds & %u", kind);
+    _deinit_(table_deinit) struct table streams = {0};
+    TRY(list_streams(selection, of_kind, &streams));
+    for (size_t row = 1; row < table_rows(&streams); row++) {
+        TRY(sql_run(selection->db, "UPDATE selected_streams SET kinds = kinds & ~? WHERE id = ?",
+                    "il", kind, table_cell(&streams, row, 0)->integer));
+        coverage_note(&selection->coverage,
+                      "Samples of %s are left out, since they cannot be added to the others. "
+                      "Choose with --event, --since or --until.",
+                      table_text(&streams, row, "name"));
+    }
+    return 0;
+}
 
 int selection_keep_one_stream(struct selection *selection)
 {
-    for (unsigned kind = SUMS_EVENTS; kind <= SUMS_EDGES; kind <<= 1) {
-        if (!(selection->kinds & kind))
-            continue;
-        _cleanup_statement_ sqlite3_stmt *dropped = NULL;
-        TRY(sql_prepare(selection->db, &dropped, DROP_OTHERS, "i", kind));
-        int row = 0;
-        while ((row = sql_step(dropped)) > 0)
-            coverage_note(&selection->coverage,
-                          "Samples of %s are left out, since they cannot be added to the others. "
-                          "Choose with --event, --since or --until.",
-                          sql_text(dropped, 0));
-        TRY(row);
+    for (unsigned kind = SUMS_EVENTS; kind <= SUMS_EDGES; kind <<= 1)
+        if (selection->kinds & kind)
+            TRY(keep_first(selection, kind));
+    return 0;
+}
+
+static int list_choices(const struct table *streams)
+{
+    error_set("these cannot be added; choose one:");
+    for (size_t row = 0; row < table_rows(streams); row++)
+        error_set("%s%s --event '%s' --recorded-with '%s'", error_message(), row ? "," : "",
+                  table_text(streams, row, "event"), table_text(streams, row, "choice"));
+    return -EUSAGE;
+}
+
+int selection_choose_stream(struct selection *selection, const char *view,
+                            const char *recorded_with, int64_t *stream_id)
+{
+    _cleanup_free_ char *has_rows =
+        xasprintf("EXISTS (SELECT 1 FROM %s WHERE stream_id = s.id)", view);
+    _deinit_(table_deinit) struct table streams = {0};
+    TRY(list_streams(selection, has_rows, &streams));
+    size_t count = table_rows(&streams);
+    if (!count) {
+        TRY(selection_explain_empty(selection));
+        return fail(ENODATA, "nothing to export: %s", selection->coverage.why_empty);
     }
+
+    const char *wanted = recorded_with ? recorded_with : "none";
+    size_t chosen = 0, matches = 0;
+    for (size_t row = count; row--;) {
+        if (text_equal(table_text(&streams, row, "choice"), wanted)) {
+            chosen = row;
+            matches++;
+        }
+    }
+    if (matches > 1 || (!matches && (count > 1 || recorded_with)))
+        return list_choices(&streams);
+    if (count > 1 && !recorded_with)
+        log_info("leaving out samples that were recorded under a filter; see --recorded-with");
+    else if (!matches)
+        log_info("these samples were recorded with %s", table_text(&streams, 0, "choice"));
+    *stream_id = table_cell(&streams, chosen, 0)->integer;
     return 0;
 }

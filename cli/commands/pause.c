@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "cli/daemon_options.h"
 #include "lib/control/control.h"
 #include "lib/store/store.h"
 #include "lib/util/clock.h"
@@ -6,15 +6,10 @@
 #include "lib/util/log.h"
 #include "lib/util/parse.h"
 
-static const struct option_spec OPTIONS[] = {
-    {"db", 0, "PATH", "The daemon's database (default: " STORE_SYSTEM_PATH ")", option_text},
-    {0},
-};
-
 static int run(int argc, char **argv)
 {
     const char *db_path = STORE_SYSTEM_PATH;
-    const struct option_set sets[] = {{"Options", OPTIONS, &db_path}, {0}};
+    const struct option_set sets[] = {{"Options", DAEMON_DB_OPTIONS, &db_path}, {0}};
     struct operands operands;
     TRY(options_parse(&command_pause, sets, argc, argv, &operands));
     TRY(operands_expect(&command_pause, &operands, 0, 1));

@@ -1,18 +1,13 @@
-#include "cli/options.h"
+#include "cli/daemon_options.h"
 #include "lib/control/control.h"
 #include "lib/store/store.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
 
-static const struct option_spec OPTIONS[] = {
-    {"db", 0, "PATH", "The daemon's database (default: " STORE_SYSTEM_PATH ")", option_text},
-    {0},
-};
-
 static int run(int argc, char **argv)
 {
     const char *db_path = STORE_SYSTEM_PATH;
-    const struct option_set sets[] = {{"Options", OPTIONS, &db_path}, {0}};
+    const struct option_set sets[] = {{"Options", DAEMON_DB_OPTIONS, &db_path}, {0}};
     struct operands operands;
     TRY(options_parse(&command_resume, sets, argc, argv, &operands));
     TRY(operands_expect(&command_resume, &operands, 0, 0));

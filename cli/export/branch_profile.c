@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "cli/export/stream.h"
+#include "cli/one_stream.h"
 #include "cli/output/output.h"
 #include "lib/store/sql.h"
 #include "lib/symbols/find.h"
@@ -94,7 +94,7 @@ static int load_branches(struct branch_profile *profile, const struct export_req
     TRY(selection_open(&selection, request->db, &filters,
                        &(struct selection_options){SUMS_EDGES, DETAIL_EDGES}));
     int64_t stream_id = 0;
-    TRY(export_choose_stream(request, &selection, "selected_edges", &stream_id));
+    TRY(selection_choose_stream(&selection, "selected_edges", request->recorded_with, &stream_id));
     TRY(read_branches(profile, request->db, stream_id));
     if (!profile->edges.count)
         return fail(ENODATA, "no branch records");
@@ -115,7 +115,7 @@ static int load_samples(struct branch_profile *profile, const struct export_requ
     TRY(selection_open(&selection, request->db, &request->filters,
                        &(struct selection_options){SUMS_EVENTS, DETAIL_ADDRESS}));
     int64_t stream_id = 0;
-    TRY(export_choose_stream(request, &selection, "selected_events", &stream_id));
+    TRY(selection_choose_stream(&selection, "selected_events", request->recorded_with, &stream_id));
     _cleanup_statement_ sqlite3_stmt *rows = NULL;
     TRY(sql_prepare(request->db, &rows, embedded_text("schema/queries/export-samples.sql"), "ll",
                     profile->build, stream_id));

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/export/stream.h"
+#include "cli/one_stream.h"
 #include "cli/output/output.h"
 #include "lib/store/sql.h"
 #include "lib/util/embedded.h"
@@ -144,7 +144,8 @@ static int read_level(struct loading *loading, enum detail_level level)
         WEIGHTS[request->weight].values, WEIGHTS[request->weight].view);
     TRY(sql_script(db, view));
     if (level == DETAIL_FUNCTION) {
-        TRY(export_choose_stream(request, &selection, "exported", &loading->stream_id));
+        TRY(selection_choose_stream(&selection, "exported", request->recorded_with,
+                                    &loading->stream_id));
         loading->profile->coverage = selection.coverage;
         selection.coverage = (struct coverage){0};
     }

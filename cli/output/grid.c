@@ -4,15 +4,14 @@
 
 #include "cli/output/cells.h"
 #include "cli/output/fit.h"
+#include "cli/output/ranks.h"
 #include "cli/output/terminal.h"
 #include "lib/query/compose.h"
 #include "lib/util/cleanup.h"
 #include "lib/util/text.h"
 
 enum {
-    NOT_IN_GRID = -1,
     ESSENTIAL_COLUMNS = 2, /* of a report's priority; names are shortened to make room for them */
-    FIRST_UNLISTED_RANK = 100,
 };
 
 /* Columns of a report that are sentences, and go on lines of their own below the row. */
@@ -41,54 +40,19 @@ static char *shown(const struct grid *grid, size_t row, size_t column)
     return cell_display(cell, grid->table->columns.items[column]);
 }
 
-static bool is_uniform(const struct table *table, const char *column)
-{
-    const char *first = composed(table_text(table, 0, column));
-    for (size_t row = 1; row < table_rows(table); row++)
-        if (!text_equal(first, composed(table_text(table, row, column))))
-            return false;
-    return true;
-}
-
-static int place_in_list(const char *list, const char *name)
-{
-    for (int place = 1; *list; place++) {
-        size_t length = strcspn(list, ",");
-        if (length == strlen(name) && strncmp(list, name, length) == 0)
-            return place;
-        list += length + (list[length] == ',');
-    }
-    return 0;
-}
-
 static int rank_of(const struct grid *grid, size_t column)
 {
     const struct grid_style *style = grid->style;
     const char *name = grid->table->columns.items[column];
-    if (!style->priority || (style->sorted_by && text_equal(name, style->sorted_by)))
-        return 0;
-    for (size_t i = 0; i < ARRAY_SIZE(SENTENCES); i++)
-        if (text_equal(name, SENTENCES[i].column))
-            return NOT_IN_GRID;
+    if (!style->priority)
+        return RANK_ALWAYS;
+    struct ranked_table ranked = {grid->table, style->priority, style->sorted_by,
+                                  style->name_columns};
+    int rank = column_rank(&ranked, column, grid->columns[column].natural);
     /* The evidence says these. */
-    if (place_in_list("fetch_samples,op_samples,missing", name))
-        return NOT_IN_GRID;
-    /* These tell rows of different streams apart, and are noise where there is only one. */
-    if (place_in_list("filter,source,share_of,event,scope_name,unit", name) &&
-        !is_uniform(grid->table, name))
-        return 0;
-    if (place_in_list("filter,source,share_of,scope_name,unit", name) &&
-        (column >= style->name_columns || !table_text(grid->table, 0, name)))
-        return NOT_IN_GRID;
-    bool addressed = table_column(grid->table, "address") >= 0;
-    bool is_name = column < style->name_columns &&
-                   !(addressed && place_in_list("offset,to_offset,build_id", name));
-    int place = place_in_list(style->priority, name);
-    if ((is_name || place) && !grid->columns[column].natural)
-        return FIRST_UNLISTED_RANK - 1;
-    if (is_name || (place && place <= ESSENTIAL_COLUMNS))
-        return 0;
-    return place ? place : FIRST_UNLISTED_RANK + (int)column;
+    if (rank != RANK_ALWAYS && place_in_list("fetch_samples,op_samples", name))
+        return RANK_NEVER;
+    return rank > RANK_ALWAYS && rank <= ESSENTIAL_COLUMNS ? RANK_ALWAYS : rank;
 }
 
 static void measure(struct grid *grid, size_t index)
@@ -195,7 +159,7 @@ char *print_grid(FILE *out, const struct table *table, const struct grid_style *
 
     char *hidden = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (!columns[i].width && columns[i].rank != NOT_IN_GRID)
+        if (!columns[i].width && columns[i].rank != RANK_NEVER)
             compose(&hidden, "%s%s", hidden ? ", " : "", columns[i].heading);
         free(columns[i].heading);
     }

@@ -5,6 +5,7 @@
 
 #include "cli/output/cells.h"
 #include "cli/output/fit.h"
+#include "cli/output/ranks.h"
 #include "cli/top/dashboard.h"
 #include "lib/query/compose.h"
 #include "lib/util/text.h"
@@ -12,7 +13,6 @@
 enum {
     GAP = 1,
     MEASURED_ROWS = 60, /* besides those on the screen, so that columns seldom move */
-    UNLISTED_RANK = 100,
     NARROW_SCREEN = 100,
     MANY_COLUMNS = 14,
     MAX_CHART_WIDTH = 32,
@@ -28,47 +28,23 @@ struct layout {
     double longest_bar;
 };
 
-static int place_in(const char *list, const char *name)
-{
-    _cleanup_free_ char *all = xasprintf(",%s,", list);
-    _cleanup_free_ char *one = xasprintf(",%s,", name);
-    const char *found = strstr(all, one);
-    int place = 0;
-    for (const char *at = all; found && at <= found; at++)
-        place += *at == ',';
-    return place;
-}
-
-static bool varies(const struct table *table, const char *column)
-{
-    for (size_t row = 1; row < table_rows(table); row++)
-        if (!text_equal(composed(table_text(table, 0, column)),
-                        composed(table_text(table, row, column))))
-            return true;
-    return false;
-}
-
 static int rank_of(const struct layout *layout, size_t column)
 {
     const struct report *report = layout->report;
     const char *name = report->table.columns.items[column];
     if (text_equal(name, layout->sorted_by) || (int)column == layout->bar_column)
-        return 0;
-    /* Rows of different streams must be told apart; a lone stream is in the header. */
-    if (place_in("filter,event,scope_name", name) && varies(&report->table, name))
-        return 0;
-    if (!layout->columns[column].natural ||
-        place_in("evidence,next_step,missing,source,share_of,filter,unit", name))
-        return -1;
-    if (column < report->name_columns)
-        return text_equal(name, "to_image") && table_column(&report->table, "to_function") >= 0
-                   ? UNLISTED_RANK - 1
-                   : 0;
-    int place = place_in(report->priority, name);
+        return RANK_ALWAYS;
+    if (!layout->columns[column].natural || text_equal(name, "unit"))
+        return RANK_NEVER;
+    if (text_equal(name, "to_image") && table_column(&report->table, "to_function") >= 0)
+        return RANK_UNLISTED - 1;
     /* On a narrow screen the causes say more than the sample count. */
-    if (COLS < NARROW_SCREEN && place_in("samples,loads", name))
-        return UNLISTED_RANK - 2;
-    return text_equal(name, "event") ? -1 : place ? place : UNLISTED_RANK + (int)column;
+    if (COLS < NARROW_SCREEN && place_in_list("samples,loads", name))
+        return RANK_UNLISTED - 2;
+    struct ranked_table ranked = {&report->table, report->priority, NULL, report->name_columns};
+    int rank = column_rank(&ranked, column, true);
+    /* A lone event is in the header. */
+    return rank != RANK_ALWAYS && text_equal(name, "event") ? RANK_NEVER : rank;
 }
 
 static void measure(struct layout *layout, int first_row)
@@ -177,7 +153,7 @@ static enum style style_of(const struct cell *cell, const char *column)
         return STYLE_DIM;
     if (!text_equal(column, "cause") || cell->type != CELL_TEXT)
         return STYLE_PLAIN;
-    return place_in("none,too few samples,no stall data", cell->text) ? STYLE_DIM : STYLE_WARM;
+    return place_in_list("none,too few samples,no stall data", cell->text) ? STYLE_DIM : STYLE_WARM;
 }
 
 static void draw_row(const struct dashboard *dashboard, const struct layout *layout, int row, int y)

@@ -2,9 +2,7 @@
 import csv
 import io
 import json
-import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -265,15 +263,13 @@ def test_the_view_equals_the_command(db, name):
 
 
 @needs_root
-def test_a_user_who_can_only_read(db):
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        copy, binary = shutil.copy(db, folder), shutil.copy(STALLSCOPE, folder)
-        shell = run(*AS_NOBODY, "sqlite3", "-json", copy, "SELECT * FROM frontend_stalls")
-        command = run(*AS_NOBODY, binary, "report", "frontend", "--db", copy, "--format", "json")
-        assert json.loads(command.stdout) == report(db, "frontend") == [
-            pytest.approx(row) for row in json.loads(shell.stdout)]
-        assert Path(copy).read_bytes() == db.read_bytes()
+def test_a_user_who_can_only_read(db, public_folder):
+    copy, binary = shutil.copy(db, public_folder), shutil.copy(STALLSCOPE, public_folder)
+    shell = run(*AS_NOBODY, "sqlite3", "-json", copy, "SELECT * FROM frontend_stalls")
+    command = run(*AS_NOBODY, binary, "report", "frontend", "--db", copy, "--format", "json")
+    assert json.loads(command.stdout) == report(db, "frontend") == [
+        pytest.approx(row) for row in json.loads(shell.stdout)]
+    assert Path(copy).read_bytes() == db.read_bytes()
 
 
 def test_the_cost_of_each_view_grows_with_the_rows_and_no_faster(tmp_path):

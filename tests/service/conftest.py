@@ -1,6 +1,4 @@
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -21,13 +19,10 @@ def busy(workload):
 
 
 @pytest.fixture
-def public():
-    """A folder that other users can enter, with a copy of the binary."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        folder.chmod(0o755)
-        shutil.copy(STALLSCOPE, folder)
-        yield folder
+def public(public_folder):
+    """With a copy of the binary."""
+    shutil.copy(STALLSCOPE, public_folder)
+    return public_folder
 
 
 @pytest.fixture(scope="session")
