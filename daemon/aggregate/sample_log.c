@@ -17,6 +17,7 @@ enum {
     /* So many samples ahead, memory is asked for: first a table's slot, then the row in it. */
     SLOT_AHEAD = 24,
     GROUP_AHEAD = 12,
+    FIRST_CAPACITY = 256,
 };
 static_assert(POOL_CHUNK_ENTRIES * POOL_MAX_CHUNKS <= 1 << OWNER_BITS, "owners fit");
 static_assert(SAMPLE_LOG_MAX_COUNT <= 1 << POSITION_BITS, "positions fit");
@@ -27,6 +28,7 @@ void sample_log_deinit(struct sample_log *log)
 {
     free(log->values);
     free(log->keys);
+    *log = (struct sample_log){0};
 }
 
 void sample_log_add(struct sample_log *log, const struct catalog *catalog,
@@ -34,7 +36,7 @@ void sample_log_add(struct sample_log *log, const struct catalog *catalog,
 {
     size_t size = sample_values_size(located->sample->kind);
     if (log->count == log->capacity) {
-        log->capacity = log->capacity ? 2 * log->capacity : 256;
+        log->capacity = log->capacity ? 2 * log->capacity : FIRST_CAPACITY;
         log->values = xreallocarray(log->values, log->capacity, size);
         log->keys = xreallocarray(log->keys, log->capacity, sizeof(*log->keys));
     }
@@ -166,5 +168,8 @@ void sample_log_sum(struct sample_log *log, const struct log_targets *targets)
                         kind};
     while (walk.next < walk.end)
         sum_process(&walk);
+    /* One long window must not cost memory for ever. */
+    if (log->capacity > FIRST_CAPACITY && log->count < log->capacity / 4)
+        sample_log_deinit(log);
     log->count = 0;
 }

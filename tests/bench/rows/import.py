@@ -2,7 +2,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.bench import load, profilers
+from tests.bench import load, profilers, sqlite_floor
 from tests.bench.context import Bench
 from tests.bench.processes import Cost, measure
 from tests.bench.results import MIB, Result, Target, interleave, scaling
@@ -52,6 +52,9 @@ def run(bench: Bench) -> Iterator[Result]:
         for peer in "perf report", FLAT_PERF:
             yield Result(f"{title}: {what}", unit, values["ours"],
                          target if peer == "perf report" else None, peer, values[peer])
+    floor = [sqlite_floor.copy_rows(full.with_suffix(".db")).wall
+             for _ in range(bench.settings.repeats)]
+    yield Result(f"{title}: time", "s", wall["ours"], None, sqlite_floor.NAME, floor)
     work_ratio = samples_in(full) / samples_in(tenth)
     yield scaling("import CPU", "s", cpu["ours"], cpu["tenth"], work_ratio)
     yield scaling("import memory", "MiB", peak["ours"], peak["tenth"], work_ratio)
