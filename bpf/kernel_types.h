@@ -40,9 +40,23 @@ struct pid {
     struct upid numbers[1];
 } RELOCATED;
 
+struct kernfs_node {
+    __u64 id;
+} RELOCATED;
+
+struct cgroup {
+    struct kernfs_node *kn;
+} RELOCATED;
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+} RELOCATED;
+
 struct task_struct {
     int pid;
     int tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct css_set *cgroups;
+    char comm[16];
 } RELOCATED;

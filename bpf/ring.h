@@ -11,13 +11,16 @@
 #include "bpf/fields.h"
 #include "bpf/filter.h"
 
+/* The programs run with cold caches, so their usual path should be one straight stretch. */
+#define rarely(condition) __builtin_expect(!!(condition), 0)
+
 enum {
     RING_MAX_EVENTS = 32,
     RING_MAX_FRAMES = 127, /* in each of the kernel's and the user's chain */
     RING_MAX_BRANCHES = 32,
     RING_BRANCH_SIZE = 24,
     RING_TIMED_EVERY = 16,
-    RING_STACK_WINDOW = 256,
+    RING_STACK_WINDOW = 1024,
 };
 
 struct ring_record {

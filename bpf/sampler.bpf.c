@@ -25,6 +25,7 @@ enum {
 };
 
 const volatile struct record_filter filter = {0};
+const volatile bool selective = false; /* select_task() has something to do */
 const volatile __u32 ring_size = 0; /* a power of two */
 const volatile __u32 quirks = 0;
 const volatile __u32 target = TARGET_HOST;
@@ -124,7 +125,7 @@ struct run {
     union ring_cookie cookie;
     struct ring *ring;
     struct ring_counts *counts;
-    union thread_name thread;
+    struct task_struct *task;
     __u64 time_ns;
     __u64 ip;
     __u32 pid;
@@ -144,17 +145,11 @@ static __always_inline void note_times(struct bpf_perf_event_data *context, stru
     run->counts->waiting_ns = value.enabled - value.running;
 }
 
-static __always_inline enum filter_verdict identify_task(struct run *run)
+static __always_inline enum filter_verdict select_task(struct run *run)
 {
-    __u64 ids = bpf_get_current_pid_tgid();
-    if (!ids)
-        return FILTERED_IDLE;
-    run->pid = ids >> 32;
-    run->tid = ids;
     if (pid_namespace) {
-        struct task_struct *task = (void *)bpf_get_current_task();
-        run->pid = process_id(task);
-        run->tid = id_in_namespace(task);
+        run->pid = process_id(run->task);
+        run->tid = id_in_namespace(run->task);
         if (!run->pid)
             return FILTERED_TARGET;
     }
@@ -162,13 +157,12 @@ static __always_inline enum filter_verdict identify_task(struct run *run)
         return FILTERED_TARGET;
     if (target == TARGET_CGROUP && bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
         return FILTERED_TARGET;
-    bpf_get_current_comm(&run->thread, sizeof(run->thread));
-    return filter_task(&filter, run->kernel, run->tid, &run->thread);
+    return filter_task(&filter, run->kernel, run->tid, (void *)run->task->comm);
 }
 
 static __always_inline bool passes(struct run *run, enum filter_verdict verdict)
 {
-    if (verdict != FILTER_KEEP)
+    if (rarely(verdict != FILTER_KEEP))
         run->counts->filtered[verdict]++;
     return verdict == FILTER_KEEP;
 }
@@ -178,28 +172,33 @@ static __always_inline bool begin(struct bpf_perf_event_data *context, struct ru
 {
     run->time_ns = bpf_ktime_get_ns();
     run->cookie.word = bpf_get_attach_cookie(context);
+    /* Loads from the task cost a fraction of the helpers that give the same values. */
+    run->task = bpf_get_current_task_btf();
     __u32 slot = run->cookie.slot;
     run->ring = bpf_map_lookup_elem(&rings, &slot);
-    if (!run->ring)
+    if (rarely(!run->ring))
         return false;
     run->counts = &run->ring->counts[run->cookie.event % RING_MAX_EVENTS];
     run->counts->taken++;
     run->counts->events += context->sample_period;
-    if (run->cookie.multiplexed)
+    if (rarely(run->cookie.multiplexed))
         note_times(context, run);
 
     run->ip = PT_REGS_IP(&context->regs);
     run->kernel = (__s64)run->ip < 0;
-    enum filter_verdict verdict = identify_task(run);
-    if (verdict == FILTERED_IDLE)
+    run->pid = run->task->tgid;
+    run->tid = run->task->pid;
+    if (rarely(!run->tid)) {
         run->counts->idle_events += context->sample_period;
-    return passes(run, verdict);
+        return passes(run, FILTERED_IDLE);
+    }
+    return !rarely(selective) || passes(run, select_task(run));
 }
 
 /* Returning 0 keeps the kernel from writing a sample of its own. */
 static __always_inline int end(struct run *run)
 {
-    if (run->ring && ++run->ring->runs % RING_TIMED_EVERY == 0)
+    if (run->ring && rarely(++run->ring->runs % RING_TIMED_EVERY == 0))
         run->ring->run_ns += (bpf_ktime_get_ns() - run->time_ns) * RING_TIMED_EVERY;
     return 0;
 }
@@ -219,7 +218,7 @@ static __always_inline long read_user_chain(struct bpf_perf_event_data *context,
 #ifdef __TARGET_ARCH_x86
     __u64 segment = context->regs.cs;
     barrier_var(segment); /* the verifier allows only whole registers to be loaded */
-    if (plain_event && !run->cookie.precise && (__u16)segment == USER_CODE_SEGMENT_64)
+    if (plain_event && !rarely(run->cookie.precise || (__u16)segment != USER_CODE_SEGMENT_64))
         return walk_user_stack(context, run->ring, chain, max_frames);
 #else
     (void)run, (void)plain_event;
@@ -241,7 +240,7 @@ static __always_inline void publish(struct ring *ring, __u64 head)
 
 static __always_inline void wake_if_filling(struct ring *ring, __u64 head, __u64 tail)
 {
-    if (head - tail > ring_size / 2 && ring->woken_for != tail + 1 &&
+    if (rarely(head - tail > ring_size / 2) && ring->woken_for != tail + 1 &&
         !bpf_ringbuf_output(&doorbell, &tail, sizeof(tail), BPF_RB_FORCE_WAKEUP))
         ring->woken_for = tail + 1;
 }
@@ -253,7 +252,7 @@ static __always_inline void submit(struct bpf_perf_event_data *context, struct r
     struct ring *ring = run->ring;
     __u64 head = ring->head;
     __u64 tail = *(volatile __u64 *)&ring->tail;
-    if (head - tail > ring_size - RING_MAX_RECORD_SIZE) {
+    if (rarely(head - tail > ring_size - RING_MAX_RECORD_SIZE)) {
         run->counts->ring_full++;
         return;
     }
@@ -262,28 +261,30 @@ static __always_inline void submit(struct bpf_perf_event_data *context, struct r
     record->time_ns = run->time_ns;
     record->ip = run->ip;
     record->period = context->sample_period;
-    record->cgroup_id = bpf_get_current_cgroup_id();
+    record->cgroup_id = run->task->cgroups->dfl_cgrp->kn->id;
     record->pid = run->pid;
     record->tid = run->tid;
-    record->thread = run->thread;
+    record->thread = *(union thread_name *)run->task->comm;
     record->event = run->cookie.event;
     record->kernel = run->kernel;
     __builtin_memcpy(record->rest, fields, fields_size);
 
     void *rest = (void *)record->rest + fields_size;
     __u64 kernel = 0, user = 0, branches = 0;
-    if (max_frames && run->kernel)
+    if (max_frames && rarely(run->kernel))
         kernel = bytes_written(bpf_get_stack(context, rest, CHAIN_SIZE, 0), CHAIN_SIZE);
     if (max_frames)
         user =
             bytes_written(read_user_chain(context, run, rest + kernel, !fields_size), CHAIN_SIZE);
-    if (!fields_size && run->cookie.branches)
+    record->branch_count = 0;
+    if (!fields_size && rarely(run->cookie.branches)) {
         branches =
             bytes_written(bpf_read_branch_records(context, rest + kernel + user, branches_size, 0),
                           branches_size);
+        record->branch_count = (__u32)branches / RING_BRANCH_SIZE;
+    }
     record->kernel_depth = kernel / sizeof(__u64);
     record->user_depth = user / sizeof(__u64);
-    record->branch_count = (__u32)branches / RING_BRANCH_SIZE;
     __u64 size = sizeof(*record) + fields_size + kernel + user + branches;
     record->size = size;
 

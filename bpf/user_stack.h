@@ -21,26 +21,36 @@ static __always_inline bool may_be_frame(__u64 address)
     return address % sizeof(__u64) == 0 && address >= 16 * USER_PAGE_SIZE && address >> 56 == 0;
 }
 
+/* Copies the stack from `frame` on, and returns the last offset at which a frame record fits. */
+static __always_inline long read_window(struct ring *ring, __u64 frame)
+{
+    /* The next page need not exist. */
+    __u64 size = USER_PAGE_SIZE - frame % USER_PAGE_SIZE;
+    size = size < FRAME_RECORD_SIZE ? FRAME_RECORD_SIZE : size;
+    size = size > RING_STACK_WINDOW ? RING_STACK_WINDOW : size;
+    if (!may_be_frame(frame) || bpf_probe_read_user(ring->stack, size, (void *)frame))
+        return -1;
+    return size - FRAME_RECORD_SIZE;
+}
+
 /* Returns the bytes written to `chain`. */
 static __always_inline __u64 walk_user_stack(const struct bpf_perf_event_data *context,
                                              struct ring *ring, __u64 *chain, __u32 max_frames)
 {
     __u64 frame = context->regs.rbp;
-    __u64 start = 0, last_offset = 0; /* of what is in ring->stack */
+    __u64 start = 1, last_offset = 0; /* of what is in ring->stack; no frame lies at 1 */
     __u64 depth = 1;
     chain[0] = context->regs.rip;
-    for (; depth < RING_MAX_FRAMES && depth < max_frames && may_be_frame(frame); depth++) {
-        if (frame - start > last_offset) {
-            /* The next page need not exist. */
-            __u64 size = USER_PAGE_SIZE - frame % USER_PAGE_SIZE;
-            size = size < FRAME_RECORD_SIZE ? FRAME_RECORD_SIZE : size;
-            size = size > RING_STACK_WINDOW ? RING_STACK_WINDOW : size;
-            if (bpf_probe_read_user(ring->stack, size, (void *)frame))
+    for (; depth < max_frames; depth++) {
+        /* One test for both, since the branch predictor is cold too. */
+        if (rarely(((frame - start) | frame << 61) > last_offset)) {
+            long fits = read_window(ring, frame);
+            if (fits < 0)
                 break;
             start = frame;
-            last_offset = size - FRAME_RECORD_SIZE;
+            last_offset = fits;
         }
-        const __u64 *words = &ring->stack[(frame - start) % RING_STACK_WINDOW / sizeof(__u64)];
+        const __u64 *words = (void *)ring->stack + ((frame - start) & (RING_STACK_WINDOW - 8));
         frame = words[0];
         chain[depth] = words[1];
     }

@@ -156,7 +156,7 @@ static struct cached_function find_function(struct lookup *lookup, struct mappin
                                  .unnamed = binary ? binary->cause : image->cause};
     bool lasting = table || info.unnamed || image->only_function;
     struct finding found = {0};
-    if (table) {
+    if (binary && binary->table) {
         found = look_up(lookup, info, binary, &lasting);
     } else {
         if (image->only_function) {

@@ -41,6 +41,9 @@ static void configure(struct programs *programs, const struct plan *plan,
     skeleton->rodata->target = target->pid      ? TARGET_PROCESSES
                                : target->cgroup ? TARGET_CGROUP
                                                 : TARGET_HOST;
+    const struct record_filter *filter = &options->filter;
+    skeleton->rodata->selective = target->pid || target->cgroup || programs->pid_namespace ||
+                                  filter->mode || filter->tid_count || filter->thread_count;
 
     struct bpf_program *program;
     bpf_object__for_each_program(program, skeleton->obj)
