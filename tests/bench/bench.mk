@@ -1,12 +1,13 @@
 # make bench [ONLY=replay,import] [REPEATS=5] [FULL_DB=path] [BENCH_FLAGS='--long 60']
 
-BENCH_WORKLOADS = $(addprefix $(BUILD)/tests/bench/programs/,deep_loop many_functions)
-BENCH_FLOOR = $(BUILD)/tests/bench/programs/empty_probe
+BENCH_WORKLOADS = $(addprefix $(BUILD)/tests/bench/programs/,deep_loop many_functions stolen_time)
+BENCH_FLOOR = $(BUILD)/tests/bench/programs/floor_probe
 
 .PHONY: bench bench-programs
 test-programs: bench-programs
 bench-programs: all $(TOOLS) $(BENCH_WORKLOADS) $(BENCH_FLOOR)
 
+$(BENCH_FLOOR).o $(BUILD)/tidy/tests/bench/programs/floor_probe.c.ok: $(dir $(BENCH_FLOOR))floors.skel.h
 $(BENCH_FLOOR): %: %.o $(ARCHIVE)
 	$(LINK)
 

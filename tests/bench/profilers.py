@@ -26,5 +26,5 @@ def bpftrace(hertz: int, seconds: int) -> Command:
             f" interval:s:{seconds} {{ exit(); }}")
 
 
-def empty_probe(hertz: int) -> Command:
-    return (PROGRAMS / "empty_probe", hertz)
+def floor_probe(program: str, hertz: int) -> Command:
+    return (PROGRAMS / "floor_probe", program, hertz)

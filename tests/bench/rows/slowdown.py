@@ -8,24 +8,24 @@ from tests.bench.processes import PROGRAMS, Command
 from tests.bench.results import Result, Target, interleave
 
 HERTZ = 4000
+SECONDS = 1
 
 
-def loop_seconds(profiler: Command, millions: int) -> float:
+def stolen_percent(profiler: Command) -> float:
     """By the program's own clock, so that a profiler's start and end do not count."""
-    return float(support.run(*profiler, PROGRAMS / "deep_loop", millions).stdout)
+    return 100 * float(support.run(*profiler, PROGRAMS / "stolen_time", SECONDS).stdout)
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    millions = round(100 / loop_seconds((), 100))
     db, data = bench.folder / "slowdown.db", bench.folder / "slowdown.data"
-    seconds = interleave(bench.settings.slowdown_rounds, {
-        "alone": lambda: loop_seconds((), millions),
-        "floor": lambda: loop_seconds(profilers.empty_probe(HERTZ), millions),
-        "ours": lambda: loop_seconds((*profilers.stallscope_record(db, HERTZ), "--"), millions),
-        "perf": lambda: loop_seconds((*profilers.perf_record(data, HERTZ), "--"), millions),
+    stolen = interleave(bench.settings.slowdown_rounds, {
+        "alone": lambda: stolen_percent(()),
+        "floor": lambda: stolen_percent(profilers.floor_probe("empty", HERTZ)),
+        "ours": lambda: stolen_percent((*profilers.stallscope_record(db, HERTZ), "--")),
+        "perf": lambda: stolen_percent((*profilers.perf_record(data, HERTZ), "--")),
     })
-    percent = {name: [100 * (taken / alone - 1) for taken, alone in zip(times, seconds["alone"])]
-               for name, times in seconds.items()}
+    percent = {name: [taken - alone for taken, alone in zip(rounds, stolen["alone"])]
+               for name, rounds in stolen.items()}
     measure = f"Slowdown of a CPU-bound program at {HERTZ} Hz"
     yield Result(measure, "%", percent["ours"], Target(1, of_peer=True), "perf", percent["perf"])
     yield Result(measure, "%", percent["ours"], None, "empty BPF program", percent["floor"])

@@ -1,5 +1,4 @@
-/* empty_probe HZ COMMAND...: the floor. Runs it under an empty BPF program on the time event. */
-#include <bpf/bpf.h>
+/* floor_probe PROGRAM HZ COMMAND...: runs it under one of floors.bpf.c, on the time event. */
 #include <err.h>
 #include <sys/ioctl.h>
 
@@ -7,15 +6,18 @@
 #include "daemon/events/explain.h"
 #include "daemon/events/plan.h"
 #include "lib/util/error.h"
+#include "tests/bench/programs/floors.skel.h"
 
-static int attach(const struct planned_event *event)
+static int load(const char *name)
 {
-    const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                           {.code = BPF_JMP | BPF_EXIT}};
-    int program = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "empty", "Dual BSD/GPL", return_zero,
-                                ARRAY_SIZE(return_zero), NULL);
-    if (program < 0)
-        return fail_errno("cannot load a BPF program: %m");
+    struct floors_bpf *floors = floors_bpf__open_and_load();
+    struct bpf_program *program =
+        floors ? bpf_object__find_program_by_name(floors->obj, name) : NULL;
+    return program ? bpf_program__fd(program) : fail_errno("cannot load %s: %m", name);
+}
+
+static int attach(int program, const struct planned_event *event)
+{
     cpu_mask_for_each(cpu, &event->cpus) {
         int fd = event_open(&event->attr, -1, cpu, -1, 0);
         if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ||
@@ -25,7 +27,7 @@ static int attach(const struct planned_event *event)
     return 0;
 }
 
-static int run(int64_t frequency, char **command)
+static int run(const char *name, int64_t frequency, char **command)
 {
     _deinit_(child_deinit) struct child child = {0};
     _cleanup_(host_destroy) struct host *host = NULL;
@@ -35,17 +37,19 @@ static int run(int64_t frequency, char **command)
     TRY(child_fork(&child, command));
     TRY(host_create("/proc", "/sys", &host));
     TRY(plan_create(host, &request, &plan));
+    int program = load(name);
+    TRY(program);
     vec_for_each(event, &plan->events)
-        TRY(attach(event));
+        TRY(attach(program, event));
     TRY(child_release(&child));
     return child_wait(&child);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 3)
-        errx(2, "usage: empty_probe HZ COMMAND...");
-    int status = run(strtoll(argv[1], NULL, 10), argv + 2);
+    if (argc < 4)
+        errx(2, "usage: floor_probe PROGRAM HZ COMMAND...");
+    int status = run(argv[1], strtoll(argv[2], NULL, 10), argv + 3);
     if (status < 0)
         errx(1, "%s", error_message());
     return status;
