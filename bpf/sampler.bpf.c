@@ -26,7 +26,7 @@ enum {
 
 const volatile struct record_filter filter = {0};
 const volatile bool selective = false; /* select_task() has something to do */
-const volatile __u32 ring_size = 0; /* a power of two */
+const volatile __u32 ring_size = 0;    /* a power of two */
 const volatile __u32 quirks = 0;
 const volatile __u32 target = TARGET_HOST;
 const volatile __u32 pid_before_exec = 0;

@@ -49,8 +49,8 @@ static void ask_a_worker(struct locator *locator, struct binary *binary,
     uint64_t round = workers_round(locator->workers);
     if (!binary->names_job || binary->names_job->round != round) {
         binary->names_job = xmalloc(sizeof(*binary->names_job));
-        *binary->names_job =
-            (struct names_job){{run, finish, destroy}, binary->key, binary->load, round};
+        *binary->names_job = (struct names_job){
+            {run, finish, destroy, .routine = true}, binary->key, binary->load, round};
         binary->names_asked_ns = monotonic_ns();
         workers_submit(locator->workers, &binary->names_job->job);
     }

@@ -170,6 +170,19 @@ static struct digest table_key(const struct elf_identity *identity, uid_t owner)
     return hash_text(text);
 }
 
+/* Programs that run again and again are mostly gone from /proc by now, and dear to look for there.
+ */
+static bool is_unchanged_at_its_path(struct search *search)
+{
+    const struct file_job *job = search->job;
+    if (!job->signature.size || *job->path != '/' || !try_path(search, -1, job->path))
+        return search->denied = false;
+    struct file_signature now = signature_of(&search->status);
+    if (memcmp(&now, &job->signature, sizeof(now)) != 0)
+        close(TAKE_FD(search->pinned_fd));
+    return search->pinned_fd >= 0;
+}
+
 /* Returns the open file, or -1 if there is nothing more to do. */
 static int open_if_changed(struct file_job *job, struct search *search)
 {
@@ -179,7 +192,7 @@ static int open_if_changed(struct file_job *job, struct search *search)
         job->failure = fd < 0 ? "unreadable" : NULL;
         return fd;
     }
-    if (!find_file(search)) {
+    if (!is_unchanged_at_its_path(search) && !find_file(search)) {
         job->failure = search->denied ? "no_access" : "file_gone";
         return -1;
     }
@@ -190,6 +203,7 @@ static int open_if_changed(struct file_job *job, struct search *search)
     /* Only the change time cannot be set at will, but unlinking a file moves it too. */
     bool unlinked = !search->status.st_nlink && now.modified_ns < now.changed_ns;
     job->valid_from_ns = file_time_to_monotonic(unlinked ? now.modified_ns : now.changed_ns);
+    job->job.routine = job->unchanged;
     if (job->unchanged)
         return -1;
     int fd = path_reopen(search->pinned_fd);

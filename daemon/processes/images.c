@@ -1,13 +1,14 @@
 #include "daemon/processes/images.h"
 
 #include <malloc.h>
+#include <sys/param.h>
 
 #include "daemon/processes/state.h"
 #include "lib/util/text.h"
 
 enum {
-    MAX_IDLE_FILES = 512,  /* that nobody maps: for programs that run again and again */
-    SHARE_FOR_RESTING = 3, /* tables that are not in use stay only below a third of the limit */
+    MAX_IDLE_FILES = 512,    /* that nobody maps: for programs that run again and again */
+    RESTING_BYTES = 6 << 20, /* enough for a compiler between two builds */
 };
 #define IN_USE_NS (30 * NS_PER_SECOND)
 #define IDLE_NS (600 * NS_PER_SECOND)
@@ -238,13 +239,14 @@ static void evict_tables(struct locator *locator, uint64_t idle_before_ns)
     struct images *images = &locator->images;
     VEC(struct binary *) tables = {0};
     const struct binary *largest = NULL;
+    size_t resting_limit = MIN(images->table_limit, RESTING_BYTES + images->table_limit / 3);
     hashmap_for_each(struct binary_entry, entry, &images->binaries) {
         struct binary *binary = entry->binary;
         if (!binary->table || binary->pinned)
             continue;
         if (locator->live && binary->used_ns < idle_before_ns)
             evict(locator, binary);
-        else if (images->table_bytes > images->table_limit / SHARE_FOR_RESTING)
+        else if (images->table_bytes > resting_limit)
             vec_push(&tables, binary);
         if (binary->table && in_use(locator, binary) &&
             (!largest || table_bytes(binary) > table_bytes(largest)))
@@ -256,8 +258,7 @@ static void evict_tables(struct locator *locator, uint64_t idle_before_ns)
         bool resting = locator->live && !in_use(locator, *binary);
         size_t others = images->table_bytes - (largest ? table_bytes(largest) : 0);
         if (*binary != largest &&
-            (resting ? images->table_bytes > images->table_limit / SHARE_FOR_RESTING
-                     : others > images->table_limit))
+            (resting ? images->table_bytes > resting_limit : others > images->table_limit))
             evict(locator, *binary);
     }
     vec_free(&tables);

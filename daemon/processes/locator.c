@@ -203,6 +203,7 @@ void locator_flush(struct locator *locator, int timeout_ms)
 {
     int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
     locator->flushing = true;
+    workers_hurry(locator->workers, true);
     while (locator->held.count) {
         int64_t left_ms = deadline_ms - clock_monotonic_ms();
         retry_held(locator, left_ms > 0);
@@ -210,6 +211,7 @@ void locator_flush(struct locator *locator, int timeout_ms)
             poll(&(struct pollfd){locator_fd(locator), POLLIN}, 1,
                  left_ms < FLUSH_STEP_MS ? (int)left_ms : FLUSH_STEP_MS);
     }
+    workers_hurry(locator->workers, false);
     locator->flushing = false;
 }
 

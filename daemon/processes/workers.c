@@ -51,6 +51,8 @@ struct workers {
     struct hashmap claims;
     int users;
     bool closing;
+    bool hurried;
+    bool awaited; /* a job in `done` is worth a wake-up */
     int event_fd;
 };
 
@@ -146,8 +148,9 @@ static void *work(void *argument)
         pthread_mutex_lock(&workers->lock);
         thread->busy_since_ms = 0;
         enqueue(&workers->done, job);
+        workers->awaited |= !job->routine || workers->hurried;
         job = second;
-        if (!job && !workers->waiting.first)
+        if (!job && !workers->waiting.first && workers->awaited)
             eventfd_write(workers->event_fd, 1);
     }
     thread->alive = false;
@@ -249,6 +252,13 @@ void workers_dispatch(struct workers *workers)
         pthread_cond_signal(&workers->changed);
 }
 
+void workers_hurry(struct workers *workers, bool hurried)
+{
+    pthread_mutex_lock(&workers->lock);
+    workers->hurried = hurried;
+    pthread_mutex_unlock(&workers->lock);
+}
+
 uint64_t workers_round(const struct workers *workers)
 {
     return workers->round;
@@ -258,8 +268,9 @@ void workers_collect(struct workers *workers, struct locator *locator)
 {
     pthread_mutex_lock(&workers->lock);
     struct job *next = TAKE_PTR(workers->done.first);
-    if (next)
+    if (workers->awaited)
         eventfd_read(workers->event_fd, &(eventfd_t){0});
+    workers->awaited = false;
     pthread_mutex_unlock(&workers->lock);
     for (struct job *job; (job = next); job->destroy(job)) {
         next = job->next;

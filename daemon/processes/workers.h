@@ -27,6 +27,7 @@ struct job {
     /* On either, also if the job never ran. */
     void (*destroy)(struct job *job);
     uint64_t device; /* of the file that it reads, so that one device cannot stall every thread */
+    bool routine;    /* its result can wait for the next round, which saves a wake-up */
     struct job *next;
 };
 
@@ -37,11 +38,13 @@ void workers_configure(struct workers *workers, const struct locator_options *op
 /* The job may still be changed until the next workers_dispatch(). */
 void workers_submit(struct workers *workers, struct job *job);
 void workers_dispatch(struct workers *workers);
+/* While hurried, no job counts as routine. */
+void workers_hurry(struct workers *workers, bool hurried);
 /* Grows with each dispatch. */
 uint64_t workers_round(const struct workers *workers);
 /* Finishes the jobs that have run. */
 void workers_collect(struct workers *workers, struct locator *locator);
-/* Readable when jobs have run and none is queued. */
+/* Readable when jobs have run, not all of them routine, and none is queued. */
 int workers_fd(const struct workers *workers);
 
 /* Any thread: true for the one caller that is to load this table, until the claim is released. */

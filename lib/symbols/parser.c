@@ -15,6 +15,7 @@
 
 /* For a read that never returns. The process limits its CPU time itself, and more tightly. */
 #define ANSWER_TIMEOUT_MS MS_PER_MINUTE
+#define ANSWER_BUFFER_SIZE (1 << 20)
 
 /*
  * The process is a fresh copy of the running program, so it holds none of the daemon's memory. It
@@ -33,6 +34,8 @@ static int start(struct parser *parser)
         return fail(ECHILD, "cannot start the symbol parser: %m");
     _cleanup_close_ int ours = ends[0];
     _cleanup_close_ int theirs = ends[1];
+    /* Each time that it fills, both sides sleep. Without the privilege, the default has to do. */
+    setsockopt(theirs, SOL_SOCKET, SO_SNDBUFFORCE, &(int){ANSWER_BUFFER_SIZE}, sizeof(int));
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

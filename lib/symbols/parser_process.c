@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 
 #include "lib/symbols/elf_symbols.h"
 #include "lib/symbols/jit_map.h"
@@ -15,13 +16,17 @@
 
 enum {
     CPU_SECONDS_FOR_A_FILE = 15,
-    OWN_MAPPING_SIZE = 256 * 1024, /* larger blocks go back to the system when they are freed */
+    /* Smaller blocks are reused until the table is done, since a page fault costs more than filling
+     * the page. */
+    OWN_MAPPING_SIZE = 8 << 20,
+    LARGE_TABLE_SIZE = 128 << 10,
 };
 
 static void answer(const void *bytes, uint64_t size)
 {
-    if (send(PARSER_SOCKET, &size, sizeof(size), 0) != sizeof(size) ||
-        (size && send(PARSER_SOCKET, bytes, size, 0) != (ssize_t)size))
+    /* In one piece, to wake the other side once. */
+    struct iovec parts[] = {{&size, sizeof(size)}, {(void *)bytes, size}};
+    if (writev(PARSER_SOCKET, parts, ARRAY_SIZE(parts)) != (ssize_t)(sizeof(size) + size))
         _exit(1);
 }
 
@@ -54,10 +59,11 @@ static void serve(const struct parser_request *request, const int *fds)
         answer(&(uint32_t){file_crc32(fds[0])}, sizeof(uint32_t));
     } else {
         struct symbol_table *table = read_table(request, fds);
-        if (table && table->size > OWN_MAPPING_SIZE)
-            malloc_trim(0);
-        answer(table, table ? table->size : 0);
+        uint64_t size = table ? table->size : 0;
+        answer(table, size);
         free(table);
+        if (!size || size > LARGE_TABLE_SIZE)
+            malloc_trim(0);
     }
 }
 
@@ -88,6 +94,7 @@ void parser_serve(void)
     /* This runs before the constructor that would do it, and with zeroes all keys collide. */
     arc4random_buf(hashmap_seed, sizeof(hashmap_seed));
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
+    mallopt(M_TRIM_THRESHOLD, OWN_MAPPING_SIZE);
     if (sandbox_enter() < 0) {
         log_error("%s", error_message());
         _exit(1);

@@ -38,7 +38,7 @@ static int filter_system_calls(void)
         ALLOW(pread64),
         ALLOW(read),
         ALLOW(recvmsg),
-        ALLOW(sendto),
+        ALLOW(writev),
         ALLOW(close),
         ALLOW(close_range),
         ALLOW(fstat),
