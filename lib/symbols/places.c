@@ -16,13 +16,37 @@ int places_compare(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
+enum {
+    DIGIT_BITS = 11,
+    DIGITS = 1 << DIGIT_BITS,
+};
+
+/* Stands in for a symbol while sorting, at a quarter of its size. */
+struct sort_key {
+    uint32_t bits; /* of the address */
+    uint32_t index;
+};
+
 /* A stable radix sort. It takes a tenth of qsort()'s time, and no input makes it slower. */
+static void sort_keys(struct sort_key **keys, size_t count, uint64_t highest)
+{
+    _cleanup_free_ struct sort_key *spare = xcalloc(count, sizeof(*spare));
+    for (int shift = 0; shift < 32 && highest >> shift; shift += DIGIT_BITS) {
+        struct sort_key *from = *keys;
+        uint32_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].bits >> shift) % DIGITS + 1]++;
+        for (int digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            spare[places[(from[i].bits >> shift) % DIGITS]++] = from[i];
+        *keys = spare;
+        spare = from;
+    }
+}
+
 static void sort_by_address(raw_symbols *list)
 {
-    enum {
-        DIGIT_BITS = 9,
-        DIGITS = 1 << DIGIT_BITS
-    };
     uint64_t lowest = UINT64_MAX, highest = 0;
     bool sorted = true;
     vec_for_each(symbol, list) {
@@ -33,20 +57,19 @@ static void sort_by_address(raw_symbols *list)
     if (sorted)
         return;
 
-    _cleanup_free_ struct raw_symbol *spare = xreallocarray(NULL, list->count, sizeof(*spare));
-    for (int shift = 0; shift < 64 && (highest - lowest) >> shift; shift += DIGIT_BITS) {
-        size_t places[DIGITS + 1] = {0};
-        vec_for_each(symbol, list)
-            places[((symbol->start - lowest) >> shift) % DIGITS + 1]++;
-        for (int digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
-        vec_for_each(symbol, list)
-            spare[places[((symbol->start - lowest) >> shift) % DIGITS]++] = *symbol;
-        struct raw_symbol *emptied = list->items;
-        list->items = spare;
-        spare = emptied;
+    _cleanup_free_ struct sort_key *keys = xcalloc(list->count, sizeof(*keys));
+    for (size_t i = 0; i < list->count; i++)
+        keys[i].index = i;
+    for (int shift = 0; shift < 64 && (highest - lowest) >> shift; shift += 32) {
+        for (size_t i = 0; i < list->count; i++)
+            keys[i].bits = (list->items[keys[i].index].start - lowest) >> shift;
+        sort_keys(&keys, list->count, (highest - lowest) >> shift);
     }
-    list->capacity = list->count;
+
+    _cleanup_free_ struct raw_symbol *unsorted = list->items;
+    list->items = xreallocarray(NULL, list->capacity = list->count, sizeof(*unsorted));
+    for (size_t i = 0; i < list->count; i++)
+        list->items[i] = unsorted[keys[i].index];
 }
 
 static void sort_places(raw_symbols *list)

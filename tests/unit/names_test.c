@@ -145,6 +145,27 @@ TEST(a_table_that_passes_its_check_is_safe_to_use)
     damage_table(NAMES_LATE);
 }
 
+TEST(symbols_are_found_in_any_order_and_anywhere_in_memory)
+{
+    enum {
+        COUNT = 500
+    };
+    for (int bits = 12; bits <= 60; bits += 8) {
+        _deinit_(table_builder_deinit) struct table_builder builder = {0};
+        uint64_t starts[COUNT];
+        for (int i = 0; i < COUNT; i++) {
+            char name[16];
+            starts[i] = (unit_random() >> (64 - bits)) / COUNT * COUNT + i;
+            const char *kept = table_builder_text(&builder, name, sprintf(name, "%d", i + 1));
+            vec_push(&builder.lists[SYMBOL_FUNCTION],
+                     (struct raw_symbol){starts[i], kept, .size = 1});
+        }
+        _cleanup_free_ struct symbol_table *table = table_builder_finish(&builder);
+        for (int i = 0; i < COUNT; i++)
+            CHECK_EQ(atoi(name_at(table, starts[i])), i + 1);
+    }
+}
+
 TEST(later_jit_lines_override_earlier_ones)
 {
     for (int round = 0; round < 200; round++) {
