@@ -11,7 +11,7 @@ chmod -R a+rX /debian/in
 cat >/debian/rig/run <<'END'
 cd /out
 { sh -ex /rig/script 2>&1; echo $? >rig/status; } | tee rig/output >/dev/console
-journalctl --no-pager -u stallscope >journal
+journalctl --no-pager -u stallscope -u stallscope-push >journal
 dmesg >rig/dmesg
 tar -cf /dev/nvme0n1 .
 sync

@@ -38,6 +38,10 @@ replaced() {
     systemctl -q is-active stallscope && [ "$(main_pid)" != "$1" ]
 }
 
+push_has_ended() {
+    [ "$(systemctl show --value -p ExecMainExitTimestampMonotonic stallscope-push)" != 0 ]
+}
+
 # Emulation is slow enough to miss the unit's deadlines, and so costly that the default budgets
 # would leave hardly any samples. Only planted code gets any.
 drop_ins=/etc/systemd/system/stallscope.service.d
@@ -91,6 +95,29 @@ kill -9 "$pid"
 retry replaced "$pid"
 cat "/proc/$(main_pid)/status" >process-without-admin
 run_hidden_program without-admin
+
+# The manual's steps for a fleet, beside the running daemon. The timer then also fires at once.
+sed -i 's|<password></password>|<password>sesame</password>|' /etc/clickhouse-server/users.xml
+systemctl start clickhouse-server
+url=http://127.0.0.1:8123
+secret=/etc/stallscope/clickhouse.secret
+echo "URL=$url" >/etc/stallscope/push.env
+echo default:sesame | install -m 600 /dev/stdin $secret
+retry stallscope push --init --credentials $secret $url
+systemctl enable --now stallscope-push.timer
+systemctl show --value -p NextElapseUSecRealtime stallscope-push.timer >next-push
+mkdir /etc/systemd/system/stallscope-push.timer.d
+printf '[Timer]\nOnActiveSec=1s\nRandomizedDelaySec=0\n' \
+    >/etc/systemd/system/stallscope-push.timer.d/at-once.conf
+systemctl daemon-reload
+systemctl restart stallscope-push.timer
+retry push_has_ended
+systemctl show --value -p Result stallscope-push >push-result
+journalctl _SYSTEMD_UNIT=stallscope-push.service -o json >push-log
+stallscope report frontend --from $url --credentials $secret --format json \
+    --service 'before-restart*' >pushed.json
+stallscope report frontend --format json --service 'before-restart*' >kept.json
+systemctl stop clickhouse-server
 
 systemctl stop stallscope
 systemctl show --value -p Result stallscope >stop-result

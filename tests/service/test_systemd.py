@@ -12,13 +12,15 @@ from tests.support import BUILD, ROOT, needs_root, query, run
 pytestmark = [needs_root, pytest.mark.slow, pytest.mark.timeout(3600)]
 HERE = Path(__file__).parent
 CAP_SYS_ADMIN = 1 << 21
+DYNAMIC_USERS = range(61184, 65520)  # from systemd.exec(5)
 
 
 @pytest.fixture(scope="module")
 def guest(package, tmp_path_factory):
     image = ROOT / os.environ.get("GUEST_CACHE", BUILD / "guest/kernels") / "debian-12.img"
-    if not image.exists():
-        run(HERE / "make-root.sh", image)
+    recipe = HERE / "make-root.sh"
+    if not image.exists() or image.stat().st_mtime < recipe.stat().st_mtime:
+        run(recipe, image)
     load_model, _ = (ROOT / "tests/guest/init.sh").read_text().split("\ncd /out")
     fetches = [Fetch(100, oc_miss=True), Fetch(30, at="KERNEL_ADDRESS")]
     work = plan(Run("icache_bound", fetches=fetches, rounds=0, milliseconds=600_000))
@@ -72,6 +74,17 @@ def test_reload_of_a_bad_file_fails_and_names_the_line(guest):
     assert (guest / "reload-failed").exists()
     assert "stallscope.conf:2: window" in guest.text("journal")
     assert "settings reloaded" in guest.text("journal")
+
+
+def test_the_timer_pushes_to_clickhouse_as_a_temporary_user(guest):
+    assert "UTC" in guest.text("next-push")
+    assert guest.text("push-result").strip() == "success"
+    (user,) = {int(json.loads(line)["_UID"]) for line in guest.text("push-log").splitlines()}
+    assert user in DYNAMIC_USERS
+    pushed, kept = (json.loads(guest.text(f"{name}.json")) for name in ("pushed", "kept"))
+    assert pushed == [pytest.approx(row) for row in kept]
+    assert ("icache_bound", 100) in [(row["function"], row["avg_latency"]) for row in pushed]
+    assert "sesame" not in guest.text("journal")
 
 
 def test_drop_in_removes_sys_admin_alone(guest):
