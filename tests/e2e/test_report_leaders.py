@@ -50,3 +50,12 @@ def test_shares_are_of_every_function(tmp_path):
         db.time("[other]", 10, image="[other]", build="", start=-1)
     assert [(row["function"], row["share_pct"]) for row in report(db.path, "--limit", 1)] == [
         ("a", 40)]
+
+
+def test_why_reads_a_build_in_the_last_window_of_its_lease(tmp_path):
+    with Planted(tmp_path / "x.db") as db:
+        db.time("parse", 100, build="aa")
+        db.fetch("parse", 100, 20, ic_misses=50, build="bb")
+        db.sql.execute("UPDATE builds SET keep_until = ?", [db.window_id])
+    (row,) = report(db.path, "why", "--limit", 1)
+    assert (row["cause"], row["fetch_samples"]) == ("instruction cache", 100)
