@@ -16,7 +16,7 @@ class Settings:
     short: int = setting(20, "seconds of the short profile")
     long: int = setting(300, "seconds of the long profile; 0 leaves it out")
     long_repeats: int = setting(1, "rounds of the long profile")
-    slowdown_rounds: int = setting(9, "rounds of the slowdown row, of a second for each profiler")
+    slowdown_rounds: int = setting(8, "short rounds in each repeat of the slowdown row")
     warm_up: int = setting(30, "seconds before the daemon is measured")
     watch: int = setting(60, "seconds for which the daemon and the real-time replay are watched")
     replay: int = setting(120, "seconds of the large host's time in a replay")
