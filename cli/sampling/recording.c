@@ -20,6 +20,7 @@ enum {
     LONGEST_WINDOW_MS = 60000,
     /* Windows lengthen with the run, since each repeats the rows of the one before. */
     WINDOWS_SO_FAR = 16,
+    FIRST_SYMBOLS_MS = 300,
     SYMBOL_TIMEOUT_MS = 30000,
 };
 
@@ -74,6 +75,14 @@ static int open_database(struct recording *recording)
                          &(struct locator_options){.live = true, .brief = true});
 }
 
+/* Reading /proc and the kernel's symbols takes 0.1 s, for which the command should not compete. */
+static int release_command(struct recording *recording)
+{
+    poll(&(struct pollfd){sampler_fd(recording->sampler), POLLIN}, 1, FIRST_SYMBOLS_MS);
+    sampler_step(recording->sampler);
+    return child_release(&recording->child);
+}
+
 static int start(struct recording *recording)
 {
     const struct recording_options *options = recording->options;
@@ -93,7 +102,7 @@ static int start(struct recording *recording)
     TRY(open_database(recording));
     int result = sampler_start(recording->sampler, &recording->pipeline);
     if (result == 0 && options->command)
-        result = child_release(&recording->child);
+        result = release_command(recording);
     if (result < 0 && !existed) {
         sampler_destroy(TAKE_PTR(recording->sampler));
         pipeline_deinit(&recording->pipeline);

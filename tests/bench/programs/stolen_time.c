@@ -16,6 +16,7 @@ enum {
     DEPTH = 14, /* with main and its caller, 16 frames */
     MULTIPLIES = 1000,
     NOISE_NS = 400,
+    WARM_UP_NS = 250000000, /* one profiler reads symbols at the start, another after the end */
 };
 
 static volatile uint64_t sink;
@@ -50,6 +51,7 @@ int main(int argc, char **argv)
 {
     if (argc != 2)
         return 2;
+    descend(DEPTH, WARM_UP_NS);
     printf("%.6f\n", descend(DEPTH, (int64_t)(strtod(argv[1], NULL) * NS_PER_SECOND)));
     return 0;
 }
