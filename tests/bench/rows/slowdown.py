@@ -35,3 +35,5 @@ def run(bench: Bench) -> Iterator[Result]:
     measure = f"Slowdown of a CPU-bound program at {HERTZ} Hz"
     yield Result(measure, "%", ours, Target(1, of_peer=True), "perf", perf)
     yield Result(measure, "%", ours, None, "empty BPF program", floor)
+    yield Result(f"{measure}, less perf's in the same rounds", "points",
+                 [each["ours"] - each["perf"] for each in repeats])
