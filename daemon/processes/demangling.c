@@ -6,6 +6,7 @@ struct names_job {
     struct digest key;
     uint32_t load;
     uint64_t round;
+    enum naming naming;
     name_question question;
     struct symbol_table *answer;
 };
@@ -20,7 +21,7 @@ static void adopt(struct images *images, struct binary *binary, const name_quest
 static struct job *run(struct job *base, struct workbench *bench)
 {
     struct names_job *job = (struct names_job *)base;
-    parser_read_names(&bench->parser, &job->question, &job->answer);
+    parser_read_names(&bench->parser, &job->question, &job->naming, &job->answer);
     return NULL;
 }
 
@@ -32,6 +33,8 @@ static void finish(struct job *base, struct locator *locator)
         return;
     if (binary->names_job == job)
         binary->names_job = NULL;
+    if (job->naming == NAMES_MANGLED)
+        binary->late_naming = NAMES_MANGLED;
     adopt(&locator->images, binary, &job->question, TAKE_PTR(job->answer));
 }
 
@@ -49,8 +52,11 @@ static void ask_a_worker(struct locator *locator, struct binary *binary,
     uint64_t round = workers_round(locator->workers);
     if (!binary->names_job || binary->names_job->round != round) {
         binary->names_job = xmalloc(sizeof(*binary->names_job));
-        *binary->names_job = (struct names_job){
-            {run, finish, destroy, .routine = true}, binary->key, binary->load, round};
+        *binary->names_job = (struct names_job){{run, finish, destroy, .routine = true},
+                                                binary->key,
+                                                binary->load,
+                                                round,
+                                                binary->late_naming};
         binary->names_asked_ns = monotonic_ns();
         workers_submit(locator->workers, &binary->names_job->job);
     }
@@ -63,7 +69,8 @@ static void ask_and_wait(struct locator *locator, struct binary *binary,
     name_question question = {0};
     struct symbol_table *answer = NULL;
     late_names_ask(&binary->late, binary->table, symbol, &question);
-    parser_read_names(symbol_search_parser(recorded_search(locator->recorded)), &question, &answer);
+    parser_read_names(symbol_search_parser(recorded_search(locator->recorded)), &question,
+                      &binary->late_naming, &answer);
     adopt(&locator->images, binary, &question, answer);
     vec_free(&question);
 }

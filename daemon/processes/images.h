@@ -25,6 +25,7 @@ struct binary {
 
     uint32_t load; /* differs for each table that it is given */
     struct late_names late;
+    enum naming late_naming;
     struct names_job *names_job; /* the latest, while it is under way */
     uint64_t names_asked_ns;
 };

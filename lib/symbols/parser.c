@@ -184,32 +184,35 @@ int parser_crc32(struct parser *parser, int fd, uint32_t *crc)
     return ask_for_value(parser, PARSE_CRC32, fd, crc, sizeof(*crc));
 }
 
-static int ask_for_names(struct parser *parser, struct parser_request request, int first_fd,
+static int ask_for_names(struct parser *parser, struct parser_request *request, int first_fd,
                          int second_fd, struct symbol_table **table)
 {
-    int result = ask_for_table(parser, request, first_fd, second_fd, table);
+    int result = ask_for_table(parser, *request, first_fd, second_fd, table);
     if (result != -ECHILD)
         return result;
     /* The likeliest culprit is one name, and mangled names are better than none. */
-    request.naming = NAMES_MANGLED;
-    return ask_for_table(parser, request, first_fd, second_fd, table);
+    request->naming = NAMES_MANGLED;
+    return ask_for_table(parser, *request, first_fd, second_fd, table);
 }
 
 int parser_read_elf(struct parser *parser, int code_fd, int debug_fd, enum image_kind kind,
                     enum naming naming, struct symbol_table **table)
 {
     struct parser_request request = {.task = PARSE_ELF, .kind = kind, .naming = naming};
-    return ask_for_names(parser, request, code_fd, debug_fd, table);
+    return ask_for_names(parser, &request, code_fd, debug_fd, table);
 }
 
-int parser_read_names(struct parser *parser, const name_question *question,
+int parser_read_names(struct parser *parser, const name_question *question, enum naming *naming,
                       struct symbol_table **answer)
 {
     _cleanup_close_ int fd = memfd_create("names", MFD_CLOEXEC);
     if (fd < 0 || write(fd, question->items, question->count) != (ssize_t)question->count)
         return fail_errno("cannot pass names to the symbol parser: %m");
-    struct parser_request request = {.task = PARSE_NAMES, .until = question->count};
-    return ask_for_names(parser, request, fd, -1, answer);
+    struct parser_request request = {
+        .task = PARSE_NAMES, .naming = *naming, .until = question->count};
+    int result = ask_for_names(parser, &request, fd, -1, answer);
+    *naming = request.naming;
+    return result;
 }
 
 int parser_read_kallsyms(struct parser *parser, int fd, struct symbol_table **table)

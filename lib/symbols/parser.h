@@ -23,7 +23,8 @@ int parser_identify(struct parser *parser, int fd, struct elf_identity *identity
 int parser_crc32(struct parser *parser, int fd, uint32_t *crc);
 int parser_read_elf(struct parser *parser, int code_fd, int debug_fd, enum image_kind kind,
                     enum naming naming, struct symbol_table **table);
-int parser_read_names(struct parser *parser, const name_question *question,
+/* After a crash or a hang `naming` is NAMES_MANGLED, to be kept for the rest of that file. */
+int parser_read_names(struct parser *parser, const name_question *question, enum naming *naming,
                       struct symbol_table **answer);
 int parser_read_kallsyms(struct parser *parser, int fd, struct symbol_table **table);
 int parser_read_jit_map(struct parser *parser, int fd, uint64_t from, uint64_t until,
