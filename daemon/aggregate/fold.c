@@ -7,6 +7,7 @@
 
 enum {
     MAX_RANKED = 3,
+    MAX_GROWTH_ROWS = 16384,
     /* Ranks are sorted into bins by a float's exponent and first bits, 16 bins to a doubling. */
     RANK_SHIFT = 19,
     RANK_BINS = 1 << (31 - RANK_SHIFT),
@@ -145,11 +146,17 @@ static size_t named_rows(const struct row_budget *budget)
     return budget->rows[FOLD_NOTHING] + budget->rows[FOLD_PROCESS];
 }
 
+/* More room means fewer folds. A large table is folded seldom anyway. */
+static size_t room_to_grow(const struct row_budget *budget)
+{
+    return MIN(named_rows(budget) / 2, MAX_GROWTH_ROWS);
+}
+
 void fold_limit_memory(struct sum_table *table, const struct row_budget *budget,
                        uint32_t max_one_in)
 {
     table->budget = *budget;
-    table->fold_at = named_rows(budget) + named_rows(budget) / 2;
+    table->fold_at = named_rows(budget) + room_to_grow(budget);
     table->max_one_in = max_one_in;
 }
 
@@ -162,7 +169,7 @@ void fold_expect(struct sum_table *table, size_t keys, size_t samples)
 void fold_for_memory(struct sum_table *table)
 {
     fold_to_budget(table, &table->budget);
-    table->fold_at = table->rows + named_rows(&table->budget) / 2;
+    table->fold_at = table->rows + room_to_grow(&table->budget);
     if (table->one_in < table->max_one_in)
         table->one_in = MIN(2 * table->one_in, table->max_one_in);
 }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "daemon/aggregate/fold.h"
+#include "lib/util/cleanup.h"
 #include "lib/util/random.h"
 
 void sum_table_init(struct sum_table *table, const struct catalog *catalog, enum fact fact,
@@ -210,6 +211,26 @@ void sum_table_release_group(struct sum_table *table, struct sum_group *group)
         table->unused_row = position;
     }
     table->rows--;
+}
+
+void sum_table_trim(struct sum_table *table)
+{
+    hashmap_trim(&table->groups);
+    if (!table->unused_row)
+        return;
+    size_t row_length = (sizeof(struct sum_row) + table->layout->size) / sizeof(double);
+    _cleanup_free_ double *old = table->more_rows.items;
+    table->more_rows = (__typeof__(table->more_rows)){0};
+    table->unused_row = 0;
+    /* With all the room there, `row` stays valid. */
+    vec_reserve(&table->more_rows, (table->rows - table->groups.count) * row_length);
+    sum_table_for_each(group, table) {
+        for (struct sum_row *row = &group->first; row->next; row = sum_row_next(table, row)) {
+            const double *next = &old[row->next - 1];
+            row->next = table->more_rows.count + 1;
+            vec_append(&table->more_rows, next, row_length);
+        }
+    }
 }
 
 void sum_table_mark(const struct sum_table *table, struct catalog *catalog)

@@ -96,6 +96,8 @@ void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
                          const struct sum_group *group, enum fold_step step);
 /* Gives back the rows of a group that is about to be removed. */
 void sum_table_release_group(struct sum_table *table, struct sum_group *group);
+/* Gives back the memory that folding has freed. */
+void sum_table_trim(struct sum_table *table);
 void sum_table_mark(const struct sum_table *table, struct catalog *catalog);
 
 static inline uint32_t sum_key_hash(const struct sum_key *key)

@@ -182,15 +182,6 @@ static struct window *take_window(struct tiers *tiers, enum tier tier)
     return window;
 }
 
-/* Writing the day each hour spares readers its hours, and a crash its sums. */
-static struct window *copy_day_so_far(const struct tiers *tiers)
-{
-    struct window *copy = window_create(tiers->catalog, TIER_DAY, NULL);
-    window_extend(copy, tiers->open[TIER_DAY]);
-    window_add_rows(copy, tiers->open[TIER_DAY], true);
-    return copy;
-}
-
 void tiers_close(struct tiers *tiers, bool all, struct window *closed[TIER_COUNT])
 {
     struct window **open = tiers->open;
@@ -209,12 +200,15 @@ void tiers_close(struct tiers *tiers, bool all, struct window *closed[TIER_COUNT
         closed[TIER_HOUR] = take_window(tiers, TIER_HOUR);
         window_extend(open[TIER_DAY], closed[TIER_HOUR]);
         window_add_rows(open[TIER_DAY], closed[TIER_HOUR], true);
-        closed[TIER_DAY] =
-            all || is_due(open[TIER_DAY]) ? take_window(tiers, TIER_DAY) : copy_day_so_far(tiers);
+        if (all || is_due(open[TIER_DAY]))
+            closed[TIER_DAY] = take_window(tiers, TIER_DAY);
     }
     for (int tier = 0; tier < TIER_COUNT; tier++)
         if (closed[tier])
             window_fold(closed[tier], tiers->history);
+    /* Writing the day each hour spares readers its hours, and a crash its sums. */
+    if (hour_ends && !closed[TIER_DAY])
+        closed[TIER_DAY] = window_folded_copy(open[TIER_DAY], tiers->history);
 }
 
 void tiers_mark(const struct tiers *tiers)

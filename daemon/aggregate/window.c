@@ -135,33 +135,54 @@ void window_extend(struct window *window, const struct window *part)
     }
 }
 
-void window_add_rows(struct window *window, const struct window *part, bool with_functions)
+static void add_table(struct sum_table *table, const struct sum_table *part)
 {
-    for (int i = 0; i < TABLE_COUNT; i++) {
-        struct sum_table *table = &window->tables[i];
-        if (table->level == LEVEL_FUNCTION && !with_functions)
-            continue;
-        sum_table_for_each(group, &part->tables[i]) {
-            sum_table_add_group(table, &part->tables[i], group, FOLD_PROCESS);
-            if (table->rows >= table->fold_at)
-                fold_for_memory(table);
-        }
+    sum_table_for_each(group, part) {
+        sum_table_add_group(table, part, group, FOLD_PROCESS);
+        if (table->rows >= table->fold_at)
+            fold_for_memory(table);
     }
 }
 
-void window_fold(struct window *window, const struct history_policy *history)
+void window_add_rows(struct window *window, const struct window *part, bool with_functions)
+{
+    for (int i = 0; i < TABLE_COUNT; i++)
+        if (window->tables[i].level != LEVEL_FUNCTION || with_functions)
+            add_table(&window->tables[i], &part->tables[i]);
+}
+
+/* `table` stands for the window's table of that index. */
+static void fold_for_writing(struct sum_table *table, const struct window *window, int index,
+                             const struct history_policy *history)
 {
     int detail_tables = 0;
     for (int i = 0; i < TABLE_EDGE; i++)
         detail_tables += window->tables[i].level != LEVEL_FUNCTION && window->tables[i].rows;
+    struct row_budget budget =
+        budget_for(window->tier, index, table->level, history, MAX(detail_tables, 1));
+    /* On a large host so few details would say little, and they would cost many pages. */
+    if (window->tier == TIER_FINEST && table->level != LEVEL_FUNCTION &&
+        window->added > MANY_SAMPLES)
+        budget = (struct row_budget){0};
+    fold_to_budget(table, &budget);
+    /* The end of an hour is when the daemon needs the most memory. */
+    if (window->tier >= TIER_HOUR)
+        sum_table_trim(table);
+}
+
+void window_fold(struct window *window, const struct history_policy *history)
+{
+    for (int i = 0; i < TABLE_COUNT; i++)
+        fold_for_writing(&window->tables[i], window, i, history);
+}
+
+struct window *window_folded_copy(const struct window *window, const struct history_policy *history)
+{
+    struct window *copy = window_create(window->tables[0].catalog, window->tier, NULL);
+    window_extend(copy, window);
     for (int i = 0; i < TABLE_COUNT; i++) {
-        struct sum_table *table = &window->tables[i];
-        struct row_budget budget =
-            budget_for(window->tier, i, table->level, history, MAX(detail_tables, 1));
-        /* On a large host so few details would say little, and they would cost many pages. */
-        if (window->tier == TIER_FINEST && table->level != LEVEL_FUNCTION &&
-            window->added > MANY_SAMPLES)
-            budget = (struct row_budget){0};
-        fold_to_budget(table, &budget);
+        add_table(&copy->tables[i], &window->tables[i]);
+        fold_for_writing(&copy->tables[i], window, i, history);
     }
+    return copy;
 }

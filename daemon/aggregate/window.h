@@ -57,3 +57,5 @@ void window_extend(struct window *window, const struct window *part);
 void window_add_rows(struct window *window, const struct window *part, bool with_functions);
 /* Folds it to the size at which it is written. */
 void window_fold(struct window *window, const struct history_policy *history);
+struct window *window_folded_copy(const struct window *window,
+                                  const struct history_policy *history);

@@ -73,6 +73,14 @@ void hashmap_clear(struct hashmap *map)
     map->count = 0;
 }
 
+void hashmap_trim(struct hashmap *map)
+{
+    if (!map->count)
+        return;
+    map->capacity = map->count;
+    map->entries = xreallocarray(map->entries, map->capacity, map->entry_size);
+}
+
 void *hashmap_find(const struct hashmap *map, const void *key)
 {
     return hashmap_find_sized(map, key, map->key_size);

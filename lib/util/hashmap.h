@@ -38,6 +38,8 @@ struct hashmap {
 void hashmap_deinit(struct hashmap *map);
 /* Empties the map and keeps its memory. */
 void hashmap_clear(struct hashmap *map);
+/* Gives back the room for entries that it does not hold. */
+void hashmap_trim(struct hashmap *map);
 void *hashmap_find(const struct hashmap *map, const void *key);
 /* Finds the entry, or adds one that is zero after its key. `added` may be NULL. */
 void *hashmap_put(struct hashmap *map, const void *key, bool *added);

@@ -48,8 +48,11 @@ TEST(folding_keeps_totals_and_bounds_for_any_budget)
             add_fetch(&table, function_at(catalog, (int64_t)(unit_random() % 60)),
                       catalog_owner(catalog, &owner), cycles);
             latency += cycles;
+            if (unit_random() % 500 == 0)
+                sum_table_trim(&table);
         }
         fold_to_budget(&table, &budget);
+        sum_table_trim(&table);
 
         size_t rows = 0, samples = 0;
         sum_table_for_each(group, &table) {

@@ -116,7 +116,8 @@ def run(bench: Bench) -> Iterator[Result]:
     written = written_a_day(bench, bench.full_db, 1)
     total = sum(written.values()) / GB
     yield Result("Storage: written a day", "GB", [total], Target(5),
-                 "its rows alone, once to the WAL and once to the file", [2 * rows_a_day(bench) / GB])
+                 "its rows alone, once to the WAL and once to the file",
+                 [2 * rows_a_day(bench) / GB])
     for tier, size in written.items():
         yield Result(f"Storage: of that, for {tier}", "GB", [size / GB])
     yield scaling("a day of kept history", "MB", [kept], [kept_a_day(bench, 10) / MB])
