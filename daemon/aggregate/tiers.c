@@ -197,6 +197,9 @@ void tiers_close(struct tiers *tiers, bool all, struct window *closed[TIER_COUNT
     if (hour_ends || is_due(open[TIER_MINUTE]))
         closed[TIER_MINUTE] = take_window(tiers, TIER_MINUTE);
     if (hour_ends) {
+        /* They are empty, and this is when the daemon needs the most memory. */
+        for (size_t kind = 0; kind < ARRAY_SIZE(tiers->logs); kind++)
+            sample_log_deinit(&tiers->logs[kind]);
         closed[TIER_HOUR] = take_window(tiers, TIER_HOUR);
         window_extend(open[TIER_DAY], closed[TIER_HOUR]);
         window_add_rows(open[TIER_DAY], closed[TIER_HOUR], true);

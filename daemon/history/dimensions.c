@@ -11,11 +11,15 @@ enum {
 
 #define RENEW_LEASE " ON CONFLICT DO UPDATE SET keep_until = max(keep_until, excluded.keep_until)"
 
+#define OWNER_COLUMNS "(service, cgroup, unit, comm, thread, pid, tid, node, keep_until)"
+#define OWNER_VALUES                                                               \
+    " VALUES (coalesce(?, ''), coalesce(?, ''), coalesce(?, ''), coalesce(?, '')," \
+    " coalesce(?, ''), ?, ?, ?, ?)"
+
+/* RETURNING costs more than the insertion, so what is mostly new is first tried without. */
 static const char *const STATEMENTS[DIMENSION_STATEMENTS] = {
-    [UPSERT_OWNER] =
-        "INSERT INTO owners (service, cgroup, unit, comm, thread, pid, tid, node, keep_until)"
-        " VALUES (coalesce(?, ''), coalesce(?, ''), coalesce(?, ''), coalesce(?, ''),"
-        " coalesce(?, ''), ?, ?, ?, ?)" RENEW_LEASE " RETURNING id",
+    [INSERT_OWNER] = "INSERT OR IGNORE INTO owners " OWNER_COLUMNS OWNER_VALUES,
+    [RENEW_OWNER] = "INSERT INTO owners " OWNER_COLUMNS OWNER_VALUES RENEW_LEASE " RETURNING id",
     [UPSERT_BUILD] =
         "INSERT INTO builds (build_id, image, path, kernel, keep_until)"
         " VALUES (coalesce(?, ''), ?, coalesce(?, ''), ?, ?)" RENEW_LEASE " RETURNING id",
@@ -23,10 +27,12 @@ static const char *const STATEMENTS[DIMENSION_STATEMENTS] = {
     [INSERT_SYMBOL] = "INSERT INTO symbols (image, function) VALUES (?, ?)",
     [FIND_FUNCTION] = "SELECT id FROM functions WHERE build_id = ? AND start = ? AND size = ?"
                       " AND (unnamed IS NULL OR ? IS NULL)",
-    [UPSERT_FUNCTION] =
-        "INSERT INTO functions (build_id, start, size, address, symbol_id, mangled, unnamed)"
-        " VALUES (?1, ?2, ?3, nullif(?4, -1), ?5, ?6, ?7) ON CONFLICT DO UPDATE"
-        " SET address = nullif(?4, -1), symbol_id = ?5, mangled = ?6, unnamed = ?7",
+    [INSERT_FUNCTION] =
+        "INSERT OR IGNORE INTO functions (build_id, start, size, address, symbol_id, mangled,"
+        " unnamed) VALUES (?1, ?2, ?3, nullif(?4, -1), ?5, ?6, ?7)",
+    [NAME_FUNCTION] =
+        "UPDATE functions SET address = nullif(?4, -1), symbol_id = ?5, mangled = ?6, unnamed = ?7"
+        " WHERE build_id = ?1 AND start = ?2 AND size = ?3 RETURNING id",
 };
 
 int dimensions_init(struct dimensions *dimensions, sqlite3 *db, const struct catalog *catalog,
@@ -92,6 +98,17 @@ static int fetch_id(sqlite3_stmt *statement, int64_t *id)
     return found;
 }
 
+/* Likewise, for one that either adds a row or returns an id. */
+static int added_or_fetched_id(sqlite3_stmt *statement, int64_t *id)
+{
+    sqlite3 *db = sqlite3_db_handle(statement);
+    int found = fetch_id(statement, id);
+    if (found || !sqlite3_changes(db))
+        return found;
+    *id = sqlite3_last_insert_rowid(db);
+    return 1;
+}
+
 static int64_t new_lease(const struct dimensions *dimensions)
 {
     return dimensions->leases_expire ? dimensions->window_id + LEASE_WINDOWS : STORE_KEEP_FOR_EVER;
@@ -102,10 +119,12 @@ int dimensions_owner(struct dimensions *dimensions, uint32_t owner, int64_t *id)
     struct stored_id *stored = remembered(&dimensions->owners, owner);
     if (stored->valid_until < dimensions->window_id) {
         const struct owner_info *info = catalog_owner_info(dimensions->catalog, owner);
-        sqlite3_stmt *upsert = dimensions->statements[UPSERT_OWNER];
-        TRY(sql_bind(upsert, "tttttiiil", info->service, info->cgroup, info->unit, info->comm,
-                     info->thread, info->pid, info->tid, info->node, new_lease(dimensions)));
-        TRY(fetch_id(upsert, &stored->id));
+        for (int i = INSERT_OWNER, found = 0; i <= RENEW_OWNER && !found; i++) {
+            TRY(sql_bind(dimensions->statements[i], "tttttiiil", info->service, info->cgroup,
+                         info->unit, info->comm, info->thread, info->pid, info->tid, info->node,
+                         new_lease(dimensions)));
+            TRY(found = added_or_fetched_id(dimensions->statements[i], &stored->id));
+        }
         stored->valid_until = new_lease(dimensions);
     }
     *id = stored->id;
@@ -138,9 +157,7 @@ static int store_symbol(struct dimensions *dimensions, const struct function_inf
     if (found)
         return found;
     TRY(sql_bind(dimensions->statements[INSERT_SYMBOL], "tt", image, name));
-    TRY(fetch_id(dimensions->statements[INSERT_SYMBOL], id));
-    *id = sqlite3_last_insert_rowid(dimensions->db);
-    return 0;
+    return added_or_fetched_id(dimensions->statements[INSERT_SYMBOL], id);
 }
 
 /* Adds the row, or gives a name to one that has none. */
@@ -158,11 +175,13 @@ static int store_function(struct dimensions *dimensions, const struct function_i
     int64_t symbol_id = 0;
     TRY(store_symbol(dimensions, info, &symbol_id));
     const char *unnamed = info->unnamed ? info->unnamed : "unknown";
-    sqlite3_stmt *upsert = dimensions->statements[UPSERT_FUNCTION];
-    TRY(sql_bind(upsert, "llllltt", build_id, info->start, info->size, info->address, symbol_id,
-                 info->mangled, info->name || info->start == START_CUT ? NULL : unnamed));
-    TRY(fetch_id(upsert, id));
-    return fetch_id(find, id);
+    for (int i = INSERT_FUNCTION; i <= NAME_FUNCTION && !found; i++) {
+        TRY(sql_bind(dimensions->statements[i], "llllltt", build_id, info->start, info->size,
+                     info->address, symbol_id, info->mangled,
+                     info->name || info->start == START_CUT ? NULL : unnamed));
+        found = added_or_fetched_id(dimensions->statements[i], id);
+    }
+    return found;
 }
 
 int dimensions_function(struct dimensions *dimensions, uint32_t function, int64_t *id)

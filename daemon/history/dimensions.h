@@ -16,12 +16,14 @@ struct stored_id {
 typedef VEC(struct stored_id) stored_ids;
 
 enum dimension_statement {
-    UPSERT_OWNER,
+    INSERT_OWNER,
+    RENEW_OWNER,
     UPSERT_BUILD,
     FIND_SYMBOL,
     INSERT_SYMBOL,
     FIND_FUNCTION,
-    UPSERT_FUNCTION,
+    INSERT_FUNCTION,
+    NAME_FUNCTION,
     DIMENSION_STATEMENTS,
 };
 

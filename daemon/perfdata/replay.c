@@ -72,6 +72,7 @@ int replay_init(struct replay *replay, const struct recording *recording,
         .atomic = true,
     };
     struct locator_options locator = {
+        .brief = true,
         .symbol_dirs = options->symbol_dirs,
     };
     return pipeline_init(&replay->pipeline, &aggregator, &locator);

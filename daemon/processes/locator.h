@@ -24,7 +24,7 @@ struct locator_options {
      * matches, and calls wait for symbols.
      */
     bool live;
-    /* A live run that ends soon. Like an import, it demangles only the names that it needs. */
+    /* A run that ends soon, such as an import. It demangles only the names that it needs. */
     bool brief;
     const char *const *symbol_dirs;      /* NULL-terminated, or NULL */
     size_t symbol_memory;                /* bytes of symbol tables; 0 for the default */

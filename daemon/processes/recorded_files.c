@@ -21,7 +21,6 @@ struct recorded *recorded_create(void)
 {
     struct recorded *recorded = xcalloc(1, sizeof(*recorded));
     recorded->ids = HASHMAP_OF(struct recorded_id);
-    recorded->search.naming = NAMES_LATE;
     return recorded;
 }
 
@@ -49,6 +48,7 @@ void recorded_configure(struct recorded *recorded, const struct locator_options 
         vec_push(&recorded->dirs, xstrdup(*dir));
     vec_push(&recorded->dirs, NULL);
     recorded->search.dirs = (const char *const *)recorded->dirs.items;
+    recorded->search.naming = options->brief ? NAMES_LATE : NAMES_DEMANGLED;
 }
 
 struct symbol_search *recorded_search(struct recorded *recorded)

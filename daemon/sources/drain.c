@@ -45,8 +45,9 @@ static const uint64_t *without_marker(const uint64_t *frames, uint8_t depth, uin
     return frames + marked;
 }
 
-static void pass_on(struct sampler *sampler, const struct live_cpu *cpu,
-                    const struct ring_record *record, const double *burst_coverages)
+/* Its chains and branches stay in the ring. */
+static struct sample sample_of(const struct sampler *sampler, const struct live_cpu *cpu,
+                               const struct ring_record *record, const double *burst_coverages)
 {
     const struct live_event *event = &sampler->events.items[record->event];
     const struct planned_event *planned = event->planned;
@@ -86,7 +87,7 @@ static void pass_on(struct sampler *sampler, const struct live_cpu *cpu,
     rest += record->kernel_depth;
     sample.user_frames = without_marker(rest, record->user_depth, &sample.user_depth);
     sample.branches = (const struct perf_branch_entry *)(rest + record->user_depth);
-    locator_add(sampler->pipeline->locator, &sample);
+    return sample;
 }
 
 static void drain_samples(struct sampler *sampler, struct live_cpu *cpu,
@@ -98,10 +99,15 @@ static void drain_samples(struct sampler *sampler, struct live_cpu *cpu,
     if (tail == cpu->drain_until)
         return;
     while (tail < cpu->drain_until) {
-        const struct ring_record *record = (const void *)&ring->bytes[tail & mask];
-        pass_on(sampler, cpu, record, burst_coverages);
-        sampler->figures.kept++;
-        tail += record->size;
+        struct sample batch[LOCATOR_BATCH];
+        size_t count = 0;
+        while (count < LOCATOR_BATCH && tail < cpu->drain_until) {
+            const struct ring_record *record = (const void *)&ring->bytes[tail & mask];
+            batch[count++] = sample_of(sampler, cpu, record, burst_coverages);
+            tail += record->size;
+        }
+        locator_add_many(sampler->pipeline->locator, batch, count);
+        sampler->figures.kept += count;
     }
     __atomic_store_n(&ring->tail, tail, __ATOMIC_RELEASE);
 }

@@ -91,8 +91,6 @@ static bool receive_request(struct parser_request *request, int *fds)
 void parser_serve(void)
 {
     prctl(PR_SET_NAME, PARSER_PROCESS_NAME);
-    /* This runs before the constructor that would do it, and with zeroes all keys collide. */
-    arc4random_buf(hashmap_seed, sizeof(hashmap_seed));
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
     mallopt(M_TRIM_THRESHOLD, OWN_MAPPING_SIZE);
     if (sandbox_enter() < 0) {

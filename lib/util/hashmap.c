@@ -9,7 +9,9 @@
 
 uint64_t hashmap_seed[2];
 
-__attribute__((constructor)) static void choose_seed(void)
+/* Before any other constructor: the parser process runs in one, and with zeroes all keys collide.
+ */
+__attribute__((constructor(101))) static void choose_seed(void)
 {
     arc4random_buf(hashmap_seed, sizeof(hashmap_seed));
 }

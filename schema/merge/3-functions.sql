@@ -17,7 +17,9 @@ INSERT INTO learnt
 SELECT m.id, f.address, new_symbol(f.symbol_id), f.mangled FROM build_map b
 CROSS JOIN main.functions m ON m.build_id = b.new AND m.unnamed IS NOT NULL
 CROSS JOIN source.functions f ON f.build_id = b.old AND f.start = m.start AND f.size = m.size
-WHERE b.known AND f.unnamed IS NULL;
+WHERE b.known AND f.unnamed IS NULL
+  AND b.new IN (SELECT id FROM main.builds  -- only these can have a function without a name
+                WHERE image IN (SELECT image FROM main.symbols WHERE function = '[unknown]'));
 UPDATE main.functions
 SET (address, symbol_id, mangled, unnamed)
   = (SELECT address, symbol_id, mangled, NULL FROM learnt WHERE learnt.id = functions.id)

@@ -20,7 +20,7 @@ def progress(text: str) -> None:
 
 
 def host_size(divisor: int) -> list[str]:
-    return [f"containers={200 // divisor}", f"functions={50_000 // divisor}"]
+    return [f"containers={200 // divisor}", f"functions={50_000 // divisor}", "true_ids=1"]
 
 
 @dataclass

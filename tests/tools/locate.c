@@ -179,6 +179,7 @@ int main(int argc, char **argv)
     if (argc < 3)
         return 2;
     struct locator_options options = {.live = text_equal(argv[2], "live"),
+                                      .brief = !text_equal(argv[2], "live"),
                                       .symbol_memory = argc > 3 ? atol(argv[3]) : 0,
                                       .binary_cache = argc > 5 ? argv[4] : NULL,
                                       .binary_cache_size = argc > 5 ? atol(argv[5]) : 0};

@@ -20,6 +20,7 @@ enum {
 struct settings {
     int64_t divisor;
     int64_t duration_ms;
+    int64_t clock_speed;
     const char *kind;
     bool real_time;
     bool spread;
@@ -30,6 +31,8 @@ static const struct option_spec OPTIONS[] = {
      option_positive, offsetof(struct settings, divisor)},
     {"duration", 'd', "TIME", "Of the host's time (default: 2m)", option_duration,
      offsetof(struct settings, duration_ms)},
+    {"clock-speed", 0, "N", "The clock runs N times as fast, so that hours end", option_positive,
+     offsetof(struct settings, clock_speed)},
     {"kind", 0, "KIND", "mix, or as many samples of time, ibs-fetch, ibs-op or lbr alone",
      option_text, offsetof(struct settings, kind)},
     {"real-time", 0, NULL, "Keep the host's pace, and never wait for the database", option_flag,
@@ -130,8 +133,9 @@ static void replay_batch(struct replay *replay, int64_t count)
     locator_advance(replay->pipeline.locator, replay->batch[count - 1].time_ns);
 }
 
-static struct instant instant_at(int64_t elapsed_ms)
+static struct instant instant_at(const struct replay *replay, int64_t elapsed_ms)
 {
+    elapsed_ms *= replay->settings.clock_speed;
     return (struct instant){START_SECONDS * MS_PER_SECOND + elapsed_ms, elapsed_ms};
 }
 
@@ -141,7 +145,7 @@ static int replay_window(struct replay *replay, int64_t end_ms)
     while (replay->samples < samples)
         replay_batch(replay, MIN(replay->batch_size, samples - replay->samples));
     replay->late_windows +=
-        !aggregator_close_window(replay->pipeline.aggregator, instant_at(end_ms));
+        !aggregator_close_window(replay->pipeline.aggregator, instant_at(replay, end_ms));
     return replay->settings.real_time ? 0 : aggregator_wait(replay->pipeline.aggregator);
 }
 
@@ -179,9 +183,10 @@ static int start(struct replay *replay, const char *folder)
     replay->model.spread = replay->settings.spread;
 
     _cleanup_free_ char *db = xasprintf("%s/replay.db", folder);
-    TRY(pipeline_init(&replay->pipeline,
-                      &(struct aggregator_options){db, &RUN, instant_at(0), &HISTORY_DEFAULTS},
-                      &(struct locator_options){0}));
+    TRY(pipeline_init(
+        &replay->pipeline,
+        &(struct aggregator_options){db, &RUN, instant_at(replay, 0), &HISTORY_DEFAULTS},
+        &(struct locator_options){0}));
     for (source = 0; source < MODEL_SOURCES; source++) {
         const char *name = MODEL_SOURCE_NAMES[source];
         bool on_cycles = source == MODEL_TIME || source == MODEL_LBR;
@@ -204,7 +209,7 @@ static int measure(struct replay *replay)
         TRY(replay_window(replay, window * window_ms));
     TRY(aggregator_wait(replay->pipeline.aggregator));
     double steady = (cpu_seconds(replay) - warm) * (double)windows / (double)(windows - 1);
-    TRY(aggregator_finish(replay->pipeline.aggregator, instant_at(windows * window_ms)));
+    TRY(aggregator_finish(replay->pipeline.aggregator, instant_at(replay, windows * window_ms)));
     double whole = cpu_seconds(replay) - began;
 
     int64_t reader_bytes = meter_resident_bytes() - own_figure("status", "VmRSS:") * 1024;
@@ -223,7 +228,7 @@ static int measure(struct replay *replay)
 
 static int run(struct replay *replay, int argc, char **argv)
 {
-    replay->settings = (struct settings){1, 2 * MS_PER_MINUTE, "mix"};
+    replay->settings = (struct settings){1, 2 * MS_PER_MINUTE, 1, "mix"};
     struct operands operands;
     TRY(options_parse(&COMMAND, (struct option_set[]){{"Options", OPTIONS, &replay->settings}, {0}},
                       argc, argv, &operands));

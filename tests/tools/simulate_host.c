@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "daemon/aggregate/aggregator.h"
+#include "lib/store/sql.h"
 #include "lib/util/alloc.h"
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
@@ -21,7 +22,7 @@
 #include "tests/load/host_model.h"
 
 static int64_t containers = 200, functions = 50000, seed = 1, start_s = 1767225600;
-static int64_t die_at_write = -1, row_divisor = 1, truth_day = -1, spread;
+static int64_t die_at_write = -1, row_divisor = 1, truth_day = -1, spread, true_ids;
 static struct history_policy history;
 
 static const struct {
@@ -29,6 +30,7 @@ static const struct {
     int64_t *value;
 } SETTINGS[] = {
     {"spread", &spread},
+    {"true_ids", &true_ids},
     {"containers", &containers},
     {"functions", &functions},
     {"seed", &seed},
@@ -154,6 +156,19 @@ static int64_t bytes_on_disk(const char *path)
     return file.st_size + wal.st_size;
 }
 
+/* Leases count in window ids, so a long window uses up as many as its time would have. */
+static int skip_window_ids(const struct simulation *sim, int64_t length_ms)
+{
+    int64_t skipped = length_ms / history.window_ms - 1;
+    if (!true_ids || skipped <= 0)
+        return 0;
+    sqlite3 *db = NULL;
+    sqlite3_open(sim->path, &db);
+    int result = sql_run(db, "UPDATE sqlite_sequence SET seq = seq + ?", "l", skipped);
+    sqlite3_close(db);
+    return result;
+}
+
 static void run_window(struct simulation *sim, int64_t length_ms, int64_t samples)
 {
     int64_t hour = sim->now.wall_ms / MS_PER_HOUR;
@@ -191,8 +206,10 @@ static int run_phase(struct simulation *sim, const char *phase)
     if (sscanf(phase, "%" SCNd64 "x%31[^:]:%" SCNd64, &windows, length, &samples) != 3)
         return fail_usage("'%s' is neither a setting nor a phase", phase);
     TRY(parse_duration(length, &length_ms));
-    while (windows--)
+    while (windows--) {
+        TRY(skip_window_ids(sim, length_ms));
         run_window(sim, length_ms, samples);
+    }
     return 0;
 }
 

@@ -2,7 +2,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.bench import load, profilers
+from tests.bench import load, profilers, sqlite_floor
 from tests.bench.context import Bench
 from tests.bench.processes import measure
 from tests.bench.results import Result, Target
@@ -11,7 +11,7 @@ from tests.support import STALLSCOPE
 HERTZ = 999
 A_THIRD = Target(1 / 3, of_peer=True)
 FLAT_PERF = "perf, report without call graphs"
-PEERS = {"perf": A_THIRD, "bpftrace": A_THIRD, FLAT_PERF: None}
+PEERS = {"perf": A_THIRD, "bpftrace": A_THIRD, FLAT_PERF: None, sqlite_floor.NAME: None}
 
 
 def profile_together(bench: Bench, seconds: int) -> dict[str, float]:
@@ -27,6 +27,7 @@ def profile_together(bench: Bench, seconds: int) -> dict[str, float]:
         "perf": (perf + measure(*report)).cpu,
         FLAT_PERF: (perf + measure(*report, *profilers.WITHOUT_GRAPHS)).cpu,
         "bpftrace": bpftrace.cpu,
+        sqlite_floor.NAME: sqlite_floor.copy_rows(db).cpu,
     }
 
 

@@ -10,6 +10,8 @@ from tests.bench.context import REPLAY_HOST, Bench
 from tests.bench.results import MIB, Result, Target, interleave, scaling
 
 KINDS = ("time", "ibs-fetch", "ibs-op", "lbr")
+# Four minutes of samples fill the tables of an hour.
+CLOCK_SPEED = 15
 
 
 def replay(bench: Bench, seconds: int, *flags: object) -> dict[str, float]:
@@ -39,8 +41,6 @@ def flat_out(bench: Bench) -> Iterator[Result]:
     for kind in KINDS:
         yield Result(f"Pipeline, {kind} alone", unit,
                      column(kind, "steady_samples_per_cpu_second", 1e6))
-    yield Result(f"Large host, peak resident in {seconds} s", "MiB",
-                 column("mix", "peak_bytes", MIB), Target(200))
     yield scaling("pipeline CPU", "% of a core", column("mix", "steady_core_pct"),
                   column("tenth", "steady_core_pct"))
     yield scaling("pipeline memory", "MiB", column("mix", "peak_bytes", MIB),
@@ -49,6 +49,9 @@ def flat_out(bench: Bench) -> Iterator[Result]:
 
 def run(bench: Bench) -> Iterator[Result]:
     yield from flat_out(bench)
+    hours = replay(bench, 3 * 3600 // CLOCK_SPEED + 15, "--clock-speed", CLOCK_SPEED)
+    yield Result("Large host, peak resident over three hours", "MiB", [hours["peak_bytes"] / MIB],
+                 Target(200))
     paced = replay(bench, bench.settings.watch, "--real-time")
     yield Result("Large host in real time: CPU", "% of a core", [paced["steady_core_pct"]],
                  Target(5))
