@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "lib/store/row_feed.h"
+#include "lib/store/stack_text.h"
 #include "lib/util/error.h"
 #include "lib/util/radix_sort.h"
 
@@ -25,31 +26,17 @@ void stack_rows_deinit(struct stack_rows *stacks)
     vec_free(&stacks->text);
 }
 
-/* printf() would be most of the time that a window of stacks takes to write. */
-static char *append_number(char *end, uint64_t number)
-{
-    int digits = 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10)
-        digits++;
-    for (int i = digits; i--; number /= 10)
-        end[i] = (char)('0' + number % 10);
-    return end + digits;
-}
-
 static int spell(struct stack_rows *stacks, struct dimensions *dimensions, const uint32_t *stack,
                  struct stack_text *spelt)
 {
-    enum {
-        MAX_FRAME_TEXT = 21
-    };
-    vec_reserve(&stacks->text, stacks->text.count + (size_t)stack[0] * MAX_FRAME_TEXT + 1);
+    vec_reserve(&stacks->text, stacks->text.count + (size_t)stack[0] * STACK_FRAME_TEXT + 1);
     char *start = stacks->text.items + stacks->text.count;
     char *end = start;
     for (uint32_t i = 1; i <= stack[0]; i++) {
         int64_t function_id = 0;
         TRY(dimensions_function(dimensions, stack[i], &function_id));
         *end++ = i == 1 ? '[' : ',';
-        end = append_number(end, function_id);
+        end = stack_put_id(end, function_id);
     }
     *end++ = ']';
     spelt->start = stacks->text.count;

@@ -1,6 +1,7 @@
 #include "lib/fleet/renumber.h"
 
 #include "lib/store/sql.h"
+#include "lib/store/stack_text.h"
 #include "lib/util/alloc.h"
 #include "lib/util/error.h"
 #include "lib/util/hashmap.h"
@@ -11,7 +12,6 @@
 enum {
     BLOCK_IDS = 32,
     MAX_BLOCKS = 1 << 14,
-    LONGEST_ID = 19, /* digits */
 };
 
 enum {
@@ -81,19 +81,7 @@ static void unused_function_id(sqlite3_context *context, int count, sqlite3_valu
     sqlite3_result_int64(context, ++*last);
 }
 
-/* printf() and strtoll() would be a sixth of a merge. */
-static char *write_id(char *out, uint64_t id)
-{
-    char digits[LONGEST_ID + 1];
-    int length = 0;
-    do
-        digits[length++] = (char)('0' + id % 10);
-    while (id /= 10);
-    while (length)
-        *out++ = digits[--length];
-    return out;
-}
-
+/* strtoll() costs several times as much. */
 static const char *read_id(const char *in, uint64_t *id)
 {
     for (*id = 0; *in >= '0' && *in <= '9'; in++)
@@ -107,7 +95,7 @@ static void new_frames(sqlite3_context *context, int count, sqlite3_value **valu
     const char *in = (const char *)sqlite3_value_text(values[0]);
     if (!in)
         return;
-    _cleanup_free_ char *frames = xmalloc(strlen(in) * (LONGEST_ID + 1) + 1);
+    _cleanup_free_ char *frames = xmalloc(strlen(in) * STACK_FRAME_TEXT + 1);
     char *out = frames;
     while (*in) {
         uint64_t old;
@@ -119,7 +107,7 @@ static void new_frames(sqlite3_context *context, int count, sqlite3_value **valu
         int64_t id = look_up(sqlite3_user_data(context), (int64_t)old);
         if (id == NO_ID)
             return;
-        out = write_id(out, id);
+        out = stack_put_id(out, id);
         in = end;
     }
     sqlite3_result_text(context, frames, (int)(out - frames), SQLITE_TRANSIENT);

@@ -7,11 +7,6 @@
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
-enum {
-    FIRST_DOUBLING_BUCKET = 16,
-    LAST_BUCKET = 2048,
-};
-
 bool pattern_is_glob(const char *pattern)
 {
     /* [kernel] and [unknown] are names, though they look like sets of letters. */
@@ -106,24 +101,16 @@ void conditions_on_symbols(char **sql, const struct filters *filters)
     compose(sql, ")");
 }
 
-int64_t bucket_floor(int64_t latency)
-{
-    if (latency < FIRST_DOUBLING_BUCKET)
-        return latency > 0;
-    return latency >= LAST_BUCKET ? LAST_BUCKET : 1 << (31 - __builtin_clz((unsigned)latency));
-}
-
 int64_t bucket_ceiling(int64_t latency)
 {
-    if (latency < FIRST_DOUBLING_BUCKET)
-        return latency > 0 ? FIRST_DOUBLING_BUCKET - 1 : 0;
-    return latency >= LAST_BUCKET ? HIGHEST_LATENCY : 2 * bucket_floor(latency) - 1;
+    int next = latency_bucket_index(latency) + 1;
+    return next == LATENCY_BUCKETS ? HIGHEST_LATENCY : latency_bucket_start(next) - 1;
 }
 
 void conditions_on_buckets(char **sql, const struct filters *filters)
 {
     if (filters->min_latency.set)
-        compose(sql, " AND bucket >= %lld", bucket_floor(filters->min_latency.value));
+        compose(sql, " AND bucket >= %lld", (int64_t)latency_bucket(filters->min_latency.value));
     if (filters->max_latency.set)
-        compose(sql, " AND bucket <= %lld", bucket_floor(filters->max_latency.value));
+        compose(sql, " AND bucket <= %lld", (int64_t)latency_bucket(filters->max_latency.value));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/query/filters.h"
+#include "lib/store/buckets.h"
 
 bool pattern_is_glob(const char *pattern);
 bool pattern_is_mangled(const char *pattern);
@@ -20,8 +21,7 @@ void conditions_on_builds(char **sql, const struct filters *filters);
 void conditions_on_symbols(char **sql, const struct filters *filters);
 void conditions_on_buckets(char **sql, const struct filters *filters);
 
-/* The lowest and highest latency in the bucket of `latency`. */
-int64_t bucket_floor(int64_t latency);
+/* The highest latency in the bucket of `latency`. */
 int64_t bucket_ceiling(int64_t latency);
 
 enum {

@@ -111,9 +111,9 @@ static void note_latency(const struct filters *filters, struct coverage *coverag
 {
     int64_t min = filters->min_latency.value;
     int64_t max = filters->max_latency.value;
-    if (filters->min_latency.set && bucket_floor(min) != min)
+    if (filters->min_latency.set && latency_bucket(min) != min)
         coverage_note(coverage, "--min-latency %" PRId64 " was moved to %" PRId64 ", %s.", min,
-                      bucket_floor(min), "the edge of its bucket");
+                      (int64_t)latency_bucket(min), "the edge of its bucket");
     if (filters->max_latency.set && bucket_ceiling(max) > max)
         coverage_note(coverage, "--max-latency %" PRId64 " was moved to %" PRId64 ", %s.", max,
                       bucket_ceiling(max), "the edge of its bucket");

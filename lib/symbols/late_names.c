@@ -47,21 +47,14 @@ enum name_state late_names_get(const struct late_names *late, const struct symbo
     return name->cut && !asked->among_all ? NAME_WANTED : NAME_KNOWN;
 }
 
-static void append(name_question *question, const void *bytes, size_t size)
-{
-    vec_reserve(question, question->count + size);
-    memcpy(question->items + question->count, bytes, size);
-    question->count += size;
-}
-
 static void add_symbol(struct name_reader *reader, uint32_t index, name_question *question)
 {
     const char *file = "", *mangled = "";
     name_reader_get(reader, index, &file, &mangled);
-    append(question, &(struct asked_symbol){index, kind_at(reader->table, index)},
-           sizeof(struct asked_symbol));
-    append(question, file, strlen(file) + 1);
-    append(question, mangled, strlen(mangled) + 1);
+    struct asked_symbol asked = {index, kind_at(reader->table, index)};
+    vec_append(question, &asked, sizeof(asked));
+    vec_append(question, file, strlen(file) + 1);
+    vec_append(question, mangled, strlen(mangled) + 1);
 }
 
 void late_names_ask(struct late_names *late, const struct symbol_table *table,

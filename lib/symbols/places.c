@@ -1,7 +1,8 @@
 #include "lib/symbols/places.h"
 
 #include <string.h>
-#include <sys/param.h>
+
+#include "lib/util/radix_sort.h"
 
 int places_compare(const void *left, const void *right)
 {
@@ -16,60 +17,24 @@ int places_compare(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
-enum {
-    DIGIT_BITS = 11,
-    DIGITS = 1 << DIGIT_BITS,
-};
-
-/* Stands in for a symbol while sorting, at a quarter of its size. */
-struct sort_key {
-    uint32_t bits; /* of the address */
-    uint32_t index;
-};
-
-/* A stable radix sort. It takes a tenth of qsort()'s time, and no input makes it slower. */
-static void sort_keys(struct sort_key **keys, size_t count, uint64_t highest)
-{
-    _cleanup_free_ struct sort_key *spare = xcalloc(count, sizeof(*spare));
-    for (int shift = 0; shift < 32 && highest >> shift; shift += DIGIT_BITS) {
-        struct sort_key *from = *keys;
-        uint32_t places[DIGITS + 1] = {0};
-        for (size_t i = 0; i < count; i++)
-            places[(from[i].bits >> shift) % DIGITS + 1]++;
-        for (int digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
-        for (size_t i = 0; i < count; i++)
-            spare[places[(from[i].bits >> shift) % DIGITS]++] = from[i];
-        *keys = spare;
-        spare = from;
-    }
-}
-
 static void sort_by_address(raw_symbols *list)
 {
-    uint64_t lowest = UINT64_MAX, highest = 0;
-    bool sorted = true;
-    vec_for_each(symbol, list) {
-        sorted &= symbol->start >= highest;
-        lowest = MIN(lowest, symbol->start);
-        highest = MAX(highest, symbol->start);
-    }
-    if (sorted)
+    size_t count = list->count, in_order = 1;
+    while (in_order < count && list->items[in_order - 1].start <= list->items[in_order].start)
+        in_order++;
+    if (in_order >= count)
         return;
 
-    _cleanup_free_ struct sort_key *keys = xcalloc(list->count, sizeof(*keys));
-    for (size_t i = 0; i < list->count; i++)
-        keys[i].index = i;
-    for (int shift = 0; shift < 64 && (highest - lowest) >> shift; shift += 32) {
-        for (size_t i = 0; i < list->count; i++)
-            keys[i].bits = (list->items[keys[i].index].start - lowest) >> shift;
-        sort_keys(&keys, list->count, (highest - lowest) >> shift);
-    }
+    _cleanup_free_ struct sort_item *room = xreallocarray(NULL, 2 * count, sizeof(*room));
+    struct sort_item *order = room, *spare = room + count;
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct sort_item){{list->items[i].start, i}};
+    radix_sort(&order, &spare, count, 0, UINT64_MAX);
 
     _cleanup_free_ struct raw_symbol *unsorted = list->items;
-    list->items = xreallocarray(NULL, list->capacity = list->count, sizeof(*unsorted));
-    for (size_t i = 0; i < list->count; i++)
-        list->items[i] = unsorted[keys[i].index];
+    list->items = xreallocarray(NULL, list->capacity = count, sizeof(*unsorted));
+    for (size_t i = 0; i < count; i++)
+        list->items[i] = unsorted[order[i].words[1]];
 }
 
 static void sort_places(raw_symbols *list)
