@@ -62,16 +62,21 @@ struct stack_feed {
     struct row_feed feed;
     const struct stack_rows *stacks;
     const struct sort_item *order; /* the id, and the position in `by_key` */
-    int64_t window_id;
+    const struct stack_text *current;
 };
 
-static void read_column(const struct row_feed *base, size_t row, int column,
-                        sqlite3_context *result)
+static void seek_row(struct row_feed *base, size_t row)
+{
+    struct stack_feed *feed = (struct stack_feed *)base;
+    feed->current = hashmap_at(&feed->stacks->by_key, feed->order[row].words[1]);
+}
+
+static void read_column(const struct row_feed *base, int column, sqlite3_context *result)
 {
     const struct stack_feed *feed = (const struct stack_feed *)base;
-    const struct stack_text *stack = hashmap_at(&feed->stacks->by_key, feed->order[row].words[1]);
-    if (column < 2)
-        sqlite3_result_int64(result, column ? stack->id : feed->window_id);
+    const struct stack_text *stack = feed->current;
+    if (column == 1)
+        sqlite3_result_int64(result, stack->id);
     else
         sqlite3_result_text(result, feed->stacks->text.items + stack->start, (int)stack->length,
                             SQLITE_STATIC);
@@ -79,7 +84,7 @@ static void read_column(const struct row_feed *base, size_t row, int column,
 
 int stack_rows_prepare(sqlite3 *db, sqlite3_stmt **insert)
 {
-    return row_feed_prepare(db, "stacks", "window_id, id, frames", insert);
+    return row_feed_prepare(db, "stacks", "window_id, id, frames", 1, insert);
 }
 
 int stack_rows_insert(const struct stack_rows *stacks, sqlite3_stmt *insert, int64_t window_id)
@@ -95,9 +100,10 @@ int stack_rows_insert(const struct stack_rows *stacks, sqlite3_stmt *insert, int
     radix_sort(&order, &spare, count, 0, UINT64_MAX);
 
     /* Two catalog entries can be one function, so two keys can be one stack. */
-    struct stack_feed feed = {{1, read_column}, stacks, order, window_id};
+    struct stack_feed feed = {{1, seek_row, read_column}, stacks, order};
     for (size_t i = 1; i < count; i++)
         if (order[i].words[0] != order[feed.feed.count - 1].words[0])
             order[feed.feed.count++] = order[i];
+    sqlite3_bind_int64(insert, 1, window_id);
     return row_feed_insert(insert, &feed.feed);
 }

@@ -1,37 +1,36 @@
-/* Rows go in in the order of the primary key, so that each is appended to the last page. */
 #include "daemon/history/sum_rows.h"
 
-#include <sys/param.h>
-
+#include "lib/store/key_order.h"
 #include "lib/store/row_feed.h"
 #include "lib/util/error.h"
-#include "lib/util/radix_sort.h"
 
 enum {
     KEY_COLUMNS = 6,
     PREFETCH_ROWS = 8,
 };
 
-/* A row with the database's ids. */
-struct keyed_row {
-    int64_t key[KEY_COLUMNS];
-    const double *measures;
+/* With the database's ids. */
+struct row_key {
+    int64_t columns[KEY_COLUMNS];
 };
 
 struct sum_feed {
     struct row_feed feed;
     const struct fact_layout *layout;
     int key_columns;
-    int64_t window_id;
-    VEC(struct keyed_row) rows;
+    const int64_t *current_key;
+    const double *current_measures;
+    VEC(struct row_key) keys;
+    VEC(const double *) measures;
     struct sort_item *room;
-    struct sort_item *order; /* the second word is a position in `rows` */
+    struct sort_item *order; /* the second word is a position in those two */
     VEC(double *) joined;
 };
 
 static void sum_feed_deinit(struct sum_feed *feed)
 {
-    vec_free(&feed->rows);
+    vec_free(&feed->keys);
+    vec_free(&feed->measures);
     free(feed->room);
     vec_for_each(measures, &feed->joined)
         free(*measures);
@@ -44,7 +43,9 @@ int sum_rows_prepare(sqlite3 *db, const struct fact_layout *layout, sqlite3_stmt
     sqlite3_str_appendf(columns, "window_id, %s", layout->key_columns);
     for (int i = 0; i < layout->reals + layout->counts; i++)
         sqlite3_str_appendf(columns, ", %s", layout->columns[i]);
-    int result = row_feed_prepare(db, layout->table, sqlite3_str_value(columns), insert);
+    /* A table is of one window, and of one level where there are levels. */
+    uint64_t fixed = layout - FACTS < FACT_EDGE ? 3 : 1;
+    int result = row_feed_prepare(db, layout->table, sqlite3_str_value(columns), fixed, insert);
     sqlite3_free(sqlite3_str_finish(columns));
     return result;
 }
@@ -66,61 +67,28 @@ static int add_group(struct sum_feed *feed, const struct sum_table *table,
         TRY(stack_rows_add(stacks, dimensions, detail, sum_group_stack(table, group), &detail));
 
     sum_group_for_each(row, table, group) {
-        struct keyed_row keyed = {{table->level, stream, function, owner, detail, row->bucket}};
+        struct row_key keyed = {{table->level, stream, function, owner, detail, row->bucket}};
         if (table->layout == &FACTS[FACT_EDGE])
             keyed =
-                (struct keyed_row){{stream, function, owner, detail, to_function, key->to_offset}};
+                (struct row_key){{stream, function, owner, detail, to_function, key->to_offset}};
         else if (table->layout == &FACTS[FACT_RANGE])
-            keyed = (struct keyed_row){{stream, function, owner, detail, key->to_offset}};
-        keyed.measures = sum_row_measures(row);
-        vec_push(&feed->rows, keyed);
+            keyed = (struct row_key){{stream, function, owner, detail, key->to_offset}};
+        vec_push(&feed->keys, keyed);
+        vec_push(&feed->measures, sum_row_measures(row));
     }
     return 0;
 }
 
-static struct keyed_row *row_at(const struct sum_feed *feed, size_t place)
+static size_t row_at(const struct sum_feed *feed, size_t place)
 {
-    return &feed->rows.items[feed->order[place].words[1]];
+    return feed->order[place].words[1];
 }
 
-/* No value is below -1. */
-static uint64_t ordinal(const struct keyed_row *row, int column)
+static int compare_keys(const void *a, const void *b, void *keys)
 {
-    return (uint64_t)row->key[column] + 1;
-}
-
-/* Sorts by the first 63 bits of the key in which rows differ, which is mostly all of them. */
-static void sort_roughly(struct sum_feed *feed)
-{
-    int bits[KEY_COLUMNS], dropped[KEY_COLUMNS];
-    uint64_t varying[KEY_COLUMNS] = {0};
-    vec_for_each(row, &feed->rows)
-        for (int column = 0; column < KEY_COLUMNS; column++)
-            varying[column] |= ordinal(row, column) ^ ordinal(feed->rows.items, column);
-    for (int column = 0, room = 63; column < KEY_COLUMNS; room -= bits[column++]) {
-        int width = varying[column] ? 64 - __builtin_clzll(varying[column]) : 0;
-        bits[column] = MIN(width, room);
-        dropped[column] = bits[column] ? width - bits[column] : 0;
-    }
-
-    size_t count = feed->rows.count;
-    feed->order = feed->room = xreallocarray(NULL, 2 * count, sizeof(*feed->room));
-    for (size_t i = 0; i < count; i++) {
-        uint64_t packed = 0;
-        for (int column = 0; column < KEY_COLUMNS; column++)
-            packed =
-                packed << bits[column] | (ordinal(&feed->rows.items[i], column) >> dropped[column] &
-                                          ((UINT64_C(1) << bits[column]) - 1));
-        feed->order[i] = (struct sort_item){{packed, i}};
-    }
-    struct sort_item *spare = feed->room + count;
-    radix_sort(&feed->order, &spare, count, 0, UINT64_MAX);
-}
-
-static int compare_keys(const void *a, const void *b, void *rows)
-{
-    const int64_t *left = ((struct keyed_row *)rows)[((const struct sort_item *)a)->words[1]].key;
-    const int64_t *right = ((struct keyed_row *)rows)[((const struct sort_item *)b)->words[1]].key;
+    const int64_t *left = ((struct row_key *)keys)[((const struct sort_item *)a)->words[1]].columns;
+    const int64_t *right =
+        ((struct row_key *)keys)[((const struct sort_item *)b)->words[1]].columns;
     for (int i = 0; i < KEY_COLUMNS; i++)
         if (left[i] != right[i])
             return left[i] < right[i] ? -1 : 1;
@@ -128,12 +96,12 @@ static int compare_keys(const void *a, const void *b, void *rows)
 }
 
 /* The table stays as it is, in case the transaction has to be tried again. */
-static void join(struct sum_feed *feed, struct keyed_row *row, const struct keyed_row *twin)
+static void join(struct sum_feed *feed, size_t row, size_t twin)
 {
-    double *joined = xmemdup(row->measures, feed->layout->size);
-    measures_add(feed->layout, joined, twin->measures);
+    double *joined = xmemdup(feed->measures.items[row], feed->layout->size);
+    measures_add(feed->layout, joined, feed->measures.items[twin]);
     vec_push(&feed->joined, joined);
-    row->measures = joined;
+    feed->measures.items[row] = joined;
 }
 
 /* Two catalog entries can be one row, such as a function before and after it got a name. */
@@ -141,14 +109,14 @@ static void settle_ties(struct sum_feed *feed)
 {
     struct sort_item *order = feed->order;
     size_t kept = 0;
-    for (size_t first = 0, end = 1; first < feed->rows.count; first = end++) {
-        while (end < feed->rows.count && order[end].words[0] == order[first].words[0])
+    for (size_t first = 0, end = 1; first < feed->keys.count; first = end++) {
+        while (end < feed->keys.count && order[end].words[0] == order[first].words[0])
             end++;
         if (end - first > 1)
-            qsort_r(order + first, end - first, sizeof(*order), compare_keys, feed->rows.items);
+            qsort_r(order + first, end - first, sizeof(*order), compare_keys, feed->keys.items);
         order[kept++] = order[first];
         for (size_t i = first + 1; i < end; i++) {
-            if (compare_keys(&order[kept - 1], &order[i], feed->rows.items) == 0)
+            if (compare_keys(&order[kept - 1], &order[i], feed->keys.items) == 0)
                 join(feed, row_at(feed, kept - 1), row_at(feed, i));
             else
                 order[kept++] = order[i];
@@ -157,27 +125,31 @@ static void settle_ties(struct sum_feed *feed)
     feed->feed.count = kept;
 }
 
-static void read_column(const struct row_feed *base, size_t place, int column,
-                        sqlite3_context *result)
+static void seek_row(struct row_feed *base, size_t place)
+{
+    struct sum_feed *feed = (struct sum_feed *)base;
+    size_t far = place + PREFETCH_ROWS + PREFETCH_ROWS;
+    if (far < base->count) {
+        __builtin_prefetch(&feed->keys.items[row_at(feed, far)]);
+        __builtin_prefetch(&feed->measures.items[row_at(feed, far)]);
+        __builtin_prefetch(feed->measures.items[row_at(feed, place + PREFETCH_ROWS)]);
+    }
+    feed->current_key = feed->keys.items[row_at(feed, place)].columns;
+    feed->current_measures = feed->measures.items[row_at(feed, place)];
+}
+
+static void read_column(const struct row_feed *base, int column, sqlite3_context *result)
 {
     const struct sum_feed *feed = (const struct sum_feed *)base;
-    const struct keyed_row *row = row_at(feed, place);
+    const double *measures = feed->current_measures;
     int measure = column - 1 - feed->key_columns;
-    if (column == 0) {
-        if (base->count - place > 2 * PREFETCH_ROWS) {
-            __builtin_prefetch(row_at(feed, place + 2 * PREFETCH_ROWS));
-            __builtin_prefetch(&row_at(feed, place + 2 * PREFETCH_ROWS)->measures);
-            __builtin_prefetch(row_at(feed, place + PREFETCH_ROWS)->measures);
-        }
-        sqlite3_result_int64(result, feed->window_id);
-    } else if (measure < 0) {
-        sqlite3_result_int64(result, row->key[column - 1]);
-    } else if (measure < feed->layout->reals) {
-        sqlite3_result_double(result, row->measures[measure]);
-    } else {
+    if (measure < 0)
+        sqlite3_result_int64(result, feed->current_key[column - 1]);
+    else if (measure < feed->layout->reals)
+        sqlite3_result_double(result, measures[measure]);
+    else
         sqlite3_result_int64(
-            result, measures_counts(feed->layout, row->measures)[measure - feed->layout->reals]);
-    }
+            result, measures_counts(feed->layout, measures)[measure - feed->layout->reals]);
 }
 
 int sum_rows_insert(const struct sum_table *table, sqlite3_stmt *insert,
@@ -186,17 +158,20 @@ int sum_rows_insert(const struct sum_table *table, sqlite3_stmt *insert,
     if (!table->rows)
         return 0;
     _deinit_(sum_feed_deinit) struct sum_feed feed = {
-        .feed.read = read_column,
+        .feed = {0, seek_row, read_column},
         .layout = table->layout,
         .key_columns = 1,
-        .window_id = dimensions->window_id,
     };
     for (const char *c = table->layout->key_columns; *c; c++)
         feed.key_columns += *c == ',';
-    vec_reserve(&feed.rows, table->rows);
+    vec_reserve(&feed.keys, table->rows);
+    vec_reserve(&feed.measures, table->rows);
     sum_table_for_each(group, table)
         TRY(add_group(&feed, table, group, dimensions, stacks));
-    sort_roughly(&feed);
+    feed.room = xreallocarray(NULL, 2 * table->rows, sizeof(*feed.room));
+    feed.order = key_order((const int64_t *)feed.keys.items, table->rows, KEY_COLUMNS, feed.room);
     settle_ties(&feed);
+    sqlite3_bind_int64(insert, 1, dimensions->window_id);
+    sqlite3_bind_int64(insert, 2, table->level);
     return row_feed_insert(insert, &feed.feed);
 }

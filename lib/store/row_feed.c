@@ -1,5 +1,7 @@
 #include "lib/store/row_feed.h"
 
+#include <string.h>
+
 #include "lib/store/sql.h"
 #include "lib/util/alloc.h"
 #include "lib/util/error.h"
@@ -7,9 +9,13 @@
 /* The virtual table's name, and the type of the pointer that is its argument. */
 #define FEED "row_feed"
 
+enum {
+    FEED_PARAMETER = ROW_FEED_MAX_COLUMNS + 1
+};
+
 struct feed_cursor {
     sqlite3_vtab_cursor base;
-    const struct row_feed *feed;
+    struct row_feed *feed;
     size_t row;
 };
 
@@ -65,12 +71,17 @@ static int feed_begin(sqlite3_vtab_cursor *base, int plan, const char *plan_text
     struct feed_cursor *cursor = (struct feed_cursor *)base;
     cursor->feed = sqlite3_value_pointer(arguments[0], FEED);
     cursor->row = 0;
-    return cursor->feed ? SQLITE_OK : SQLITE_MISUSE;
+    if (!cursor->feed)
+        return SQLITE_MISUSE;
+    cursor->feed->seek(cursor->feed, 0);
+    return SQLITE_OK;
 }
 
 static int feed_next(sqlite3_vtab_cursor *base)
 {
-    ((struct feed_cursor *)base)->row++;
+    struct feed_cursor *cursor = (struct feed_cursor *)base;
+    if (++cursor->row < cursor->feed->count)
+        cursor->feed->seek(cursor->feed, cursor->row);
     return SQLITE_OK;
 }
 
@@ -83,7 +94,7 @@ static int feed_ended(sqlite3_vtab_cursor *base)
 static int feed_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
 {
     const struct feed_cursor *cursor = (struct feed_cursor *)base;
-    cursor->feed->read(cursor->feed, cursor->row, column, result);
+    cursor->feed->read(cursor->feed, column, result);
     return SQLITE_OK;
 }
 
@@ -104,24 +115,29 @@ int row_feed_enable(sqlite3 *db)
 }
 
 /* With OR FAIL, SQLite need not keep a copy of each page to undo the statement alone. */
-int row_feed_prepare(sqlite3 *db, const char *table, const char *columns, sqlite3_stmt **insert)
+int row_feed_prepare(sqlite3 *db, const char *table, const char *columns, uint64_t fixed,
+                     sqlite3_stmt **insert)
 {
     sqlite3_str *sql = sqlite3_str_new(db);
-    sqlite3_str_appendf(sql, "INSERT OR FAIL INTO %s (%s) SELECT c0", table, columns);
-    for (int column = 0; *columns; columns++)
-        if (*columns == ',')
-            sqlite3_str_appendf(sql, ", c%d", ++column);
-    sqlite3_str_appendall(sql, " FROM " FEED "(?)");
+    sqlite3_str_appendf(sql, "INSERT OR FAIL INTO main.%s (%s) SELECT", table, columns);
+    for (int column = 0; columns; column++, columns = strchr(columns + 1, ',')) {
+        sqlite3_str_appendall(sql, column ? ", " : " ");
+        if (fixed >> column & 1)
+            sqlite3_str_appendf(sql, "?%d", column + 1);
+        else
+            sqlite3_str_appendf(sql, "c%d", column);
+    }
+    sqlite3_str_appendf(sql, " FROM " FEED "(?%d)", FEED_PARAMETER);
     int result = sql_prepare(db, insert, sqlite3_str_value(sql), "");
     sqlite3_free(sqlite3_str_finish(sql));
     return result;
 }
 
-int row_feed_insert(sqlite3_stmt *insert, const struct row_feed *feed)
+int row_feed_insert(sqlite3_stmt *insert, struct row_feed *feed)
 {
     if (!feed->count)
         return 0;
-    sqlite3_bind_pointer(insert, 1, (void *)feed, FEED, NULL);
+    sqlite3_bind_pointer(insert, FEED_PARAMETER, feed, FEED, NULL);
     int result = sql_step(insert);
     sqlite3_reset(insert);
     return result;

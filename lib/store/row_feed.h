@@ -6,6 +6,7 @@
 
 #include <sqlite3.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     ROW_FEED_MAX_COLUMNS = 48
@@ -13,12 +14,18 @@ enum {
 
 struct row_feed {
     size_t count;
-    /* Gives a value with sqlite3_result_*(). */
-    void (*read)(const struct row_feed *feed, size_t row, int column, sqlite3_context *result);
+    /* Makes a row the current one; and gives a value of that, with sqlite3_result_*(). */
+    void (*seek)(struct row_feed *feed, size_t row);
+    void (*read)(const struct row_feed *feed, int column, sqlite3_context *result);
 };
 
-/* Once for a connection. */
+/* For a connection. */
 int row_feed_enable(sqlite3 *db);
-/* `columns` has commas between the names. A failure leaves some rows in, so roll back after it. */
-int row_feed_prepare(sqlite3 *db, const char *table, const char *columns, sqlite3_stmt **insert);
-int row_feed_insert(sqlite3_stmt *insert, const struct row_feed *feed);
+/*
+ * `columns` has commas between the names. Those with a bit in `fixed` are the same in all rows, and
+ * cost less: bind their values to the parameter with the column's number, counting from 1.
+ */
+int row_feed_prepare(sqlite3 *db, const char *table, const char *columns, uint64_t fixed,
+                     sqlite3_stmt **insert);
+/* A failure leaves some rows in, so roll back after it. */
+int row_feed_insert(sqlite3_stmt *insert, struct row_feed *feed);

@@ -1,9 +1,11 @@
 import collections
 import contextlib
+import itertools
 import random
 import shutil
 import sqlite3
 import subprocess
+import threading
 
 import pytest
 
@@ -110,6 +112,47 @@ def test_snapshots_of_a_running_host_in_any_order(tmp_path):
         check_references(shuffled)
 
 
+def test_a_source_that_never_stops_gives_whole_windows(tmp_path):
+    """Several windows are written and expire during each merge."""
+    live = tmp_path / "live.db"
+    with background(SIMULATE, live, *SMALL, "retention_ms=60000", "1x7.5s:50", "wait",
+                    "99999x7.5s:50", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        threading.Thread(target=process.stdout.read, daemon=True).start()
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+        for attempt in range(40):
+            fleet = tmp_path / f"{attempt}.db"
+            merge(fleet, live)
+            windows = scalar(fleet, "SELECT count(*) FROM windows WHERE tier = 0")
+            assert samples_in(fleet, "windows WHERE tier = 0") == 50 * windows > 0
+
+
+def test_every_column_of_large_windows_arrives(tmp_path):
+    """The second host's functions have other ids, in another order."""
+    sources = [tmp_path / f"{seed}.db" for seed in (1, 2)]
+    for seed, path in enumerate(sources, 1):
+        simulate(path, "containers=4", "functions=8000", f"seed={seed}", "1x1h:60000")
+    with contextlib.closing(sqlite3.connect(sources[1])) as db, db:
+        db.execute("UPDATE op_sums SET weight = weight + 0.5, locked = 1e19 WHERE bucket = 64")
+    merge(tmp_path / "fleet.db", *sources)
+
+    def rows(db, table):
+        with contextlib.closing(sqlite3.connect(db)) as connection:
+            cursor = connection.execute(f"""
+                SELECT host, tier, source, service, function, t.* FROM {table} t
+                JOIN windows w ON w.id = window_id JOIN runs r ON r.id = run_id
+                JOIN streams st ON st.id = stream_id JOIN owners o ON o.id = owner_id
+                JOIN functions f ON f.id = function_id JOIN symbols s ON s.id = symbol_id""")
+            kept = [not name.endswith("_id") and name != "detail"
+                    for name, *_ in cursor.description]
+            return collections.Counter(tuple(itertools.compress(row, kept)) for row in cursor)
+
+    for table in "event_sums", "fetch_sums", "op_sums", "edge_sums", "range_sums":
+        first, second = (rows(source, table) for source in sources)
+        assert rows(tmp_path / "fleet.db", table) == first + second
+
+
 def test_the_fleet_keeps_days_that_the_host_has_dropped(tmp_path):
     host, fleet = tmp_path / "host.db", tmp_path / "fleet.db"
     for week in range(2):
@@ -156,8 +199,10 @@ def test_ids_that_lie_far_apart(tmp_path):
 
 
 @pytest.mark.parametrize("damage", ["UPDATE event_sums SET function_id = 99 WHERE level = 0",
-                                    "UPDATE stacks SET frames = '[1,99]'"])
-def test_a_source_that_names_a_missing_function_adds_nothing(tmp_path, damage):
+                                    "UPDATE stacks SET frames = '[1,99]'",
+                                    "UPDATE event_sums SET samples = 'many'",
+                                    "ALTER TABLE event_sums ADD COLUMN extra DEFAULT 1"])
+def test_a_damaged_source_adds_nothing(tmp_path, damage):
     with Planted(tmp_path / "damaged.db") as db:
         db.time("parse", 1)
         db.sql.execute(damage)

@@ -11,7 +11,7 @@ from tests.bench.results import MIB, Result, Target, scaling
 from tests.support import STALLSCOPE
 
 TARGET = Target(300_000, at_least=True)
-SECOND_HOST_DAYS = 3
+OTHER_HOST_DAYS = 3
 
 
 def merge(fleet: Path, source: Path) -> tuple[int, Cost]:
@@ -38,18 +38,22 @@ def forget(fleet: Path, host: str, last_ms: int) -> None:
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    fleet, second = bench.folder / "fleet.db", bench.folder / "second.db"
+    fleet, other = bench.folder / "fleet.db", bench.folder / "other.db"
     rows, cost = merge(fleet, bench.full_db)
     yield speed("into a new file", [(rows, cost)])
     yield Result("Merge into a new file: peak resident", "MiB", [cost.peak_bytes / MIB])
 
-    measure(SIMULATE_HOST, second, *host_size(1), "seed=2", f"{SECOND_HOST_DAYS}x24h:{DAY_SAMPLES}")
-    yield speed("of a second host with the same builds", [merge(fleet, second)])
+    others = []
+    for seed in range(2, 2 + bench.settings.repeats):
+        measure(SIMULATE_HOST, other, *host_size(1), f"seed={seed}",
+                f"{OTHER_HOST_DAYS}x24h:{DAY_SAMPLES}")
+        others.append(merge(fleet, other))
+        other.unlink()
+    yield speed("of another host with the same builds", others)
     forget(fleet, "simulated1", 3_600_000)
     yield speed("of the first host again, an hour later", [merge(fleet, bench.full_db)])
     yield Result("Merge with nothing new", "s",
                  [merge(fleet, bench.full_db)[1].wall for _ in range(bench.settings.repeats)])
-    second.unlink()
 
     tenths = []
     for _ in range(bench.settings.repeats):
