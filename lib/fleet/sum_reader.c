@@ -162,7 +162,7 @@ int sum_reader_next(struct sum_reader *reader, struct sum_chunk **chunk)
     while (!reader->first && !reader->ended)
         pthread_cond_wait(&reader->changed, &reader->lock);
     int result = reader->error ? fail(-reader->error, "%s", reader->message) : !!reader->first;
-    if (result > 0) {
+    if (!reader->error && reader->first) {
         *chunk = reader->first;
         reader->first = (*chunk)->next;
         if (!reader->first)
