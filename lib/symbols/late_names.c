@@ -87,7 +87,10 @@ void late_names_ask(struct late_names *late, const struct symbol_table *table,
 
 static bool next_symbol(struct cursor *cursor, struct asked_symbol *asked, struct raw_symbol *raw)
 {
-    cursor_read(cursor, asked, sizeof(*asked));
+    const void *head = cursor_take(cursor, 1, sizeof(*asked));
+    if (!head)
+        return false;
+    memcpy(asked, head, sizeof(*asked));
     *raw = (struct raw_symbol){.start = asked->index, .size = 1, .file = cursor_string(cursor)};
     raw->name = cursor_string(cursor);
     return !cursor->failed && asked->kind <= SYMBOL_DATA;
