@@ -110,7 +110,7 @@ void hashmap_prefetch_entry(const struct hashmap *map, uint32_t hash)
 
 void *hashmap_put(struct hashmap *map, const void *key, bool *added)
 {
-    if (map->count == map->capacity)
+    if (map->count == map->capacity && !hashmap_find(map, key))
         grow(map);
     uint32_t hash = hash_key(map, key);
     struct hashmap_slot *slot = probe(map, key, hash);

@@ -41,7 +41,8 @@ void hashmap_clear(struct hashmap *map);
 /* Gives back the room for entries that it does not hold. */
 void hashmap_trim(struct hashmap *map);
 void *hashmap_find(const struct hashmap *map, const void *key);
-/* Finds the entry, or adds one that is zero after its key. `added` may be NULL. */
+/* Finds the entry and moves nothing, or adds one that is zero after its key. `added` may be NULL.
+ */
 void *hashmap_put(struct hashmap *map, const void *key, bool *added);
 /* The last entry takes the place of the removed one. */
 bool hashmap_remove(struct hashmap *map, const void *key);

@@ -42,6 +42,19 @@ TEST(hashmap_agrees_with_an_array)
     }
 }
 
+/* A rescan of the processes puts each pid again while it walks the map. */
+TEST(putting_a_known_key_moves_nothing_even_in_a_full_map)
+{
+    _deinit_(hashmap_deinit) struct hashmap map = {.key_size = sizeof(int),
+                                                   .entry_size = sizeof(int)};
+    for (int key = 0; key < 200; key++) {
+        const void *entry = hashmap_put(&map, &key, NULL);
+        size_t capacity = map.capacity;
+        CHECK(hashmap_put(&map, &key, NULL) == entry);
+        CHECK_EQ(map.capacity, capacity);
+    }
+}
+
 static uint64_t random_word(void)
 {
     return (uint64_t)unit_random() << 32 ^ unit_random();
