@@ -17,9 +17,10 @@ RECORD = ("perf", "record", "--no-bpf-event", "--no-buildid-cache")
 CLOCK = ("-e", "cpu-clock", "-F", 997)
 
 
-def table(name):
+def table(name, label):
     path = RECORDINGS / name
-    return list(csv.DictReader(path.open(), delimiter="\t")) if path.exists() else []
+    rows = csv.DictReader(path.open(), delimiter="\t") if path.exists() else []
+    return [pytest.param(row, id=row[label]) for row in rows]
 
 
 def image_of(dso):
@@ -44,7 +45,7 @@ def perf_images(path, status=0):
 
 
 @needs_recordings
-@pytest.mark.parametrize("row", table("samples.tsv"), ids=lambda row: row["file"])
+@pytest.mark.parametrize("row", table("samples.tsv", "file"))
 def test_recordings_from_real_machines(tmp_path, row):
     path, db = RECORDINGS / row["file"], tmp_path / "imported.db"
     assert "truncated" not in stallscope("import", "--db", db, path).stderr
@@ -95,7 +96,7 @@ def comparable(counts):
 
 
 @needs_recordings
-@pytest.mark.parametrize("row", table("ibs-raw-records.tsv"), ids=lambda row: row["name"])
+@pytest.mark.parametrize("row", table("ibs-raw-records.tsv", "name"))
 def test_ibs_records_from_real_machines(tmp_path, row):
     fields = sum(getattr(pw, name) for name in row["sample_type"].split()[0].split("|"))
     event = pw.Event("ibs", pw.IBS_OP if row["kind"] == "op" else pw.IBS_FETCH, fields=fields)
