@@ -13,8 +13,7 @@ int pipeline_init(struct pipeline *pipeline, const struct aggregator_options *ag
                   const struct locator_options *locator_options)
 {
     /* By default glibc raises this as large blocks are freed, and then keeps their memory. */
-    if (locator_options->live || aggregator_options->history)
-        mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
     *pipeline = (struct pipeline){.catalog = catalog_create()};
     TRY(aggregator_create(aggregator_options, pipeline->catalog, &pipeline->aggregator));
     return locator_create(locator_options, pipeline->catalog, pipeline->aggregator,
