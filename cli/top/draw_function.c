@@ -4,15 +4,16 @@
 #include <sys/param.h>
 
 #include "cli/top/dashboard.h"
+#include "lib/store/buckets.h"
 #include "lib/util/text.h"
 
 enum {
-    BUCKETS = 9, /* 1, 16, 32, ... 2048 */
+    BUCKETS = LATENCY_BUCKETS - 1, /* all but that of latency 0 */
 };
 
 static int bucket_floor_at(int index)
 {
-    return index ? 8 << index : 1;
+    return latency_bucket_start(index + 1);
 }
 
 static void read_shares(const struct table *buckets, double shares[BUCKETS])

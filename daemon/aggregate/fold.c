@@ -166,8 +166,10 @@ void fold_expect(struct sum_table *table, size_t keys, size_t samples)
         table->one_in = MAX(table->one_in, samples / MAX(named_rows(&table->budget), 1));
 }
 
-void fold_for_memory(struct sum_table *table)
+void fold_if_full(struct sum_table *table)
 {
+    if (table->rows < table->fold_at)
+        return;
     fold_to_budget(table, &table->budget);
     table->fold_at = table->rows + room_to_grow(&table->budget);
     if (table->one_in < table->max_one_in)

@@ -10,4 +10,4 @@ void fold_limit_memory(struct sum_table *table, const struct row_budget *budget,
                        uint32_t max_one_in);
 /* Before so many keys come at once: if they cannot all fit, only the likelier ones get in. */
 void fold_expect(struct sum_table *table, size_t keys, size_t samples);
-void fold_for_memory(struct sum_table *table);
+void fold_if_full(struct sum_table *table);

@@ -106,18 +106,9 @@ static struct sum_row *add_to_group(struct sum_table *table, struct sum_group *g
     return row;
 }
 
-static inline struct sum_group *find_hashed(const struct sum_table *table,
-                                            const struct sum_key *key, uint32_t hash)
-{
-    if (!table->groups.count)
-        return NULL;
-    uint32_t position = hashmap_probe(&table->groups, key, sizeof(*key), hash)->position;
-    return position ? hashmap_at(&table->groups, position - 1) : NULL;
-}
-
 static inline struct sum_group *find_group(const struct sum_table *table, const struct sum_key *key)
 {
-    return find_hashed(table, key, sum_key_hash(key));
+    return hashmap_find_sized(&table->groups, key, sizeof(*key));
 }
 
 /* Returns whether it has folded. */
@@ -139,17 +130,13 @@ uint32_t sum_table_screen(struct sum_table *table, struct addend *addend, uint32
     return sum_key_hash(&addend->key);
 }
 
-static void stay_in_memory(struct sum_table *table)
-{
-    if (table->rows >= table->fold_at)
-        fold_for_memory(table);
-}
-
 void sum_table_add(struct sum_table *table, const struct addend *addend, uint32_t hash)
 {
-    struct sum_group *group = find_hashed(table, &addend->key, hash) ?: create_group(table, addend);
+    struct sum_group *group =
+        hashmap_find_hashed(&table->groups, &addend->key, sizeof(addend->key), hash)
+            ?: create_group(table, addend);
     add_to_group(table, group, &group->first, addend->bucket, addend->measures);
-    stay_in_memory(table);
+    fold_if_full(table);
 }
 
 static void add_sums(struct sum_table *table, const struct sum_key *key, enum fold_step step,
@@ -167,7 +154,7 @@ static void add_sums(struct sum_table *table, const struct sum_key *key, enum fo
         int index = __builtin_ctz(left);
         row = add_to_group(table, group, row, latency_bucket_start(index), &sums->rows[index]);
     }
-    stay_in_memory(table);
+    fold_if_full(table);
 }
 
 void sum_table_add_sums(struct sum_table *table, const struct sum_key *key, enum fold_step step,

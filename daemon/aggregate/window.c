@@ -139,8 +139,7 @@ static void add_table(struct sum_table *table, const struct sum_table *part)
 {
     sum_table_for_each(group, part) {
         sum_table_add_group(table, part, group, FOLD_PROCESS);
-        if (table->rows >= table->fold_at)
-            fold_for_memory(table);
+        fold_if_full(table);
     }
 }
 

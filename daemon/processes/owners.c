@@ -217,16 +217,6 @@ static uint32_t describe(struct lookup *lookup, const char *path, const char *th
     return catalog_owner(lookup->locator->catalog, &info);
 }
 
-/* Clears what follows the name, a word at a time: a hash cannot read single bytes back at speed. */
-static void copy_thread_name(char *to, const char *from)
-{
-    size_t length = strnlen(from, THREAD_NAME_SIZE - 1);
-    static const unsigned char MASKS[2 * THREAD_NAME_SIZE] = {[0 ... THREAD_NAME_SIZE - 1] = 0xff};
-    typedef unsigned char name
-        __attribute__((vector_size(THREAD_NAME_SIZE), aligned(1), may_alias));
-    *(name *)to = *(const name *)from & *(const name *)(MASKS + THREAD_NAME_SIZE - length);
-}
-
 void owner_prefetch(const struct locator *locator, const struct sample *sample,
                     void (*prefetch)(const struct hashmap *map, uint32_t hash))
 {
@@ -241,9 +231,10 @@ uint32_t owner_locate(struct lookup *lookup)
     struct hashmap *cache = &locator->owners->cache;
     struct cached_owner now = {
         {sample->tid, sample->node}, sample->cgroup_id, lookup->process->serial};
-    copy_thread_name(now.thread, *sample->thread ? sample->thread
-                                                 : thread_name_at(&locator->processes, sample->tid,
-                                                                  sample->time_ns));
+    const char *thread = *sample->thread
+                             ? sample->thread
+                             : thread_name_at(&locator->processes, sample->tid, sample->time_ns);
+    memcpy(now.thread, thread, strnlen(thread, sizeof(now.thread) - 1));
     const struct cached_owner *cached = hashmap_find_sized(cache, &now.key, sizeof(now.key));
     if (cached && cached->cgroup_id == now.cgroup_id &&
         cached->process_serial == now.process_serial &&

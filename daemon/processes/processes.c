@@ -146,8 +146,7 @@ static void name_thread(struct processes *processes, struct process *process, ui
 const char *thread_name_at(const struct processes *processes, uint32_t tid, uint64_t time_ns)
 {
     const struct thread *thread = hashmap_find_sized(&processes->threads, &tid, sizeof(tid));
-    static const char UNKNOWN[THREAD_NAME_SIZE];
-    return !thread ? UNKNOWN : time_ns < thread->renamed_ns ? thread->earlier_name : thread->name;
+    return !thread ? "" : time_ns < thread->renamed_ns ? thread->earlier_name : thread->name;
 }
 
 void locator_fork(struct locator *locator, uint64_t time_ns, uint32_t pid, uint32_t tid,

@@ -56,7 +56,7 @@ void processes_sweep(struct locator *locator);
 struct process *process_at(struct locator *locator, uint32_t pid, uint64_t time_ns);
 /* The nearest ancestor that has not exited, or 0. */
 uint32_t process_living_ancestor(const struct processes *processes, const struct process *process);
-/* THREAD_NAME_SIZE bytes; "" if it is not known. */
+/* "" if it is not known. */
 const char *thread_name_at(const struct processes *processes, uint32_t tid, uint64_t time_ns);
 void process_add_mapping(struct locator *locator, const struct mapping_event *event);
 void processes_rescan(struct locator *locator);

@@ -79,10 +79,8 @@ static int start_reader(sqlite3 *db, sqlite3 *source, struct sum_reader **reader
     return sum_reader_create(source, sql_text(windows, 0), reader);
 }
 
-static int merge_attached(sqlite3 *db, const char *source_path, struct merge_result *merged)
+static int merge_attached(sqlite3 *db, sqlite3 *source, struct merge_result *merged)
 {
-    _cleanup_(store_close) sqlite3 *source = NULL;
-    TRY(store_open_reader(source_path, &source));
     TRY(begin_together(db, source));
     TRY(sql_script(db, embedded_text("schema/merge/1-plan.sql")));
     _cleanup_(sum_reader_destroy) struct sum_reader *reader = NULL;
@@ -106,8 +104,10 @@ int merge_database(sqlite3 *db, const char *source_path, struct merge_result *me
 {
     *merged = (struct merge_result){0};
     TRY(sql_script(db, "PRAGMA main.cache_size = -32768; PRAGMA temp.cache_size = -32768"));
-    TRY(store_attach_source(db, source_path));
-    int result = merge_attached(db, source_path, merged);
+    _cleanup_(store_close) sqlite3 *source = NULL;
+    TRY(store_open_reader(source_path, &source));
+    TRY(store_attach_source(db, source));
+    int result = merge_attached(db, source, merged);
     if (result == -EUCLEAN)
         result = fail(EUCLEAN,
                       "this database or %s is damaged; check both with sqlite3's"

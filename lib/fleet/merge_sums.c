@@ -2,13 +2,13 @@
 
 #include <sys/param.h>
 
+#include "lib/query/selection.h"
 #include "lib/store/key_order.h"
 #include "lib/store/row_feed.h"
 #include "lib/store/sql.h"
 #include "lib/util/error.h"
 
 enum {
-    DATA_LEVEL = 3, /* whose detail is a function */
     PREFETCH_ROWS = 4,
     CELLS_IN_A_LINE = 8,
 };
@@ -24,7 +24,7 @@ struct chunk_feed {
 static int renumber_key(struct renumbering *renumbering, const char *letters, int64_t *key)
 {
     for (int i = 0; letters[i]; i++) {
-        bool data = letters[i] == 'd' && key[1] == DATA_LEVEL && key[i] >= 0;
+        bool data = letters[i] == 'd' && key[1] == DETAIL_DATA && key[i] >= 0;
         enum id_kind kind = letters[i] == 'w'           ? ID_WINDOW
                             : letters[i] == 's'         ? ID_STREAM
                             : letters[i] == 'o'         ? ID_OWNER

@@ -1,5 +1,5 @@
 /*
- * Hands rows in memory to one INSERT ... SELECT. A statement for each row costs three times as
+ * Hands rows in memory to one INSERT ... SELECT. A statement for each row costs about twice as
  * much: it opens its cursor anew and searches the tree from the root, where this one appends.
  */
 #pragma once

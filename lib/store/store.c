@@ -201,15 +201,13 @@ int store_open_in_memory(sqlite3 **out)
     return 0;
 }
 
-int store_attach_source(sqlite3 *db, const char *path)
+int store_attach_source(sqlite3 *db, sqlite3 *reader)
 {
-    _cleanup_(store_close) sqlite3 *checked = NULL;
-    TRY(store_open_reader(path, &checked));
     return sql_run(
         db,
         "ATTACH 'file:' || replace(replace(replace(?, '%', '%25'), '?', '%3f'), '#', '%23')"
         " || '?mode=ro' AS source",
-        "t", sqlite3_db_filename(checked, "main"));
+        "t", sqlite3_db_filename(reader, "main"));
 }
 
 int store_use_wal(sqlite3 *db)

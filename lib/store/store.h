@@ -32,8 +32,8 @@ int store_open_writer(const char *path, sqlite3 **out);
 /* An empty database with the tables, and no views. */
 int store_open_in_memory(sqlite3 **out);
 
-/* Attaches another of our databases, read-only, under the name `source`. */
-int store_attach_source(sqlite3 *db, const char *path);
+/* Attaches the database that `reader` has open, read-only, under the name `source`. */
+int store_attach_source(sqlite3 *db, sqlite3 *reader);
 
 /* For a writer that stays open for long, so that it and its readers do not wait for each other. */
 int store_use_wal(sqlite3 *db);

@@ -92,14 +92,20 @@ static inline void hashmap_prefetch_slot(const struct hashmap *map, uint32_t has
 
 void hashmap_prefetch_entry(const struct hashmap *map, uint32_t hash);
 
-/* hashmap_find() for hot paths: with a constant `key_size`, hashing and comparing need no calls. */
-static inline void *hashmap_find_sized(const struct hashmap *map, const void *key, size_t key_size)
+/* For a key whose hashmap_hash() is known already. */
+static inline void *hashmap_find_hashed(const struct hashmap *map, const void *key, size_t key_size,
+                                        uint32_t hash)
 {
     if (!map->count)
         return NULL;
-    const struct hashmap_slot *slot =
-        hashmap_probe(map, key, key_size, hashmap_hash(key, key_size));
+    const struct hashmap_slot *slot = hashmap_probe(map, key, key_size, hash);
     return slot->position ? hashmap_at(map, slot->position - 1) : NULL;
+}
+
+/* hashmap_find() for hot paths: with a constant `key_size`, hashing and comparing need no calls. */
+static inline void *hashmap_find_sized(const struct hashmap *map, const void *key, size_t key_size)
+{
+    return hashmap_find_hashed(map, key, key_size, hashmap_hash(key, key_size));
 }
 
 /* 128 bits, wide enough to stand for the bytes themselves. Differs from one process to the next. */

@@ -1,4 +1,4 @@
-"""What SQLite alone needs for the rows that stallscope wrote: the least that it could cost."""
+"""What SQLite alone needs to read the rows that stallscope wrote, and to write them again."""
 from pathlib import Path
 
 from tests.bench.processes import Cost, measure
