@@ -15,7 +15,7 @@ struct settings {
 
 static const struct option_spec OPTIONS[] = {
     OPTION_READER_DB(struct settings, db),
-    {"by", 0, "KEY", "function, image, process, cgroup or service", option_text,
+    {"by", 0, "KEY", "function, image, process, cgroup, service or host", option_text,
      offsetof(struct settings, by)},
     {"symbols", 0, "DIR", "Also look here for binaries and debug files", option_text_list,
      offsetof(struct settings, symbol_dirs)},

@@ -9,9 +9,9 @@
 
 struct digest row_key(const struct table *report, const struct table *table, size_t row)
 {
-    static const char *const NAMING[] = {"image", "function", "to_image", "to_function",
-                                         "pid",   "comm",     "service",  "cgroup",
-                                         "event", "filter",   "scope",    "scope_name"};
+    static const char *const NAMING[] = {"image", "function",   "to_image", "to_function", "pid",
+                                         "comm",  "service",    "cgroup",   "event",       "filter",
+                                         "scope", "scope_name", "host"};
     _cleanup_free_ char *names = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(NAMING); i++)
         if (table_column(report, NAMING[i]) >= 0)

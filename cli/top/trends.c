@@ -14,7 +14,7 @@ enum {
 /* Which trend the rows of sums with these ids belong to. */
 struct destination {
     struct {
-        int64_t stream, function, owner, target;
+        int64_t stream, function, owner, target, run;
     } key;
     struct trend *trend; /* NULL if the snapshot has no such row */
 };
@@ -25,6 +25,7 @@ struct scan {
     bool by_row;
     sqlite3_stmt *names;
     struct hashmap destinations;
+    int64_t run;        /* of the current window */
     double first_point; /* where the current window lies */
     double last_point;
     bool has_rows;
@@ -64,13 +65,14 @@ static void spread(const struct scan *scan, struct trend *trend, double value)
 static int find_trend(struct scan *scan, sqlite3_stmt *row, struct trend **trend)
 {
     struct destination wanted = {{sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                                  sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)}};
+                                  sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
+                                  scan->run}};
     bool added = false;
     struct destination *destination = hashmap_put(&scan->destinations, &wanted.key, &added);
     if (added) {
         _deinit_(table_deinit) struct table names = {0};
-        TRY(sql_bind(scan->names, "llll", wanted.key.stream, wanted.key.function, wanted.key.owner,
-                     wanted.key.target));
+        TRY(sql_bind(scan->names, "lllll", wanted.key.stream, wanted.key.function, wanted.key.owner,
+                     wanted.key.target, wanted.key.run));
         TRY(table_read(&names, scan->names));
         struct digest key = row_key(&scan->trends->columns, &names, 0);
         destination->trend = hashmap_find(&scan->trends->rows, &key);
@@ -134,11 +136,13 @@ static int scan_tab(sqlite3 *db, struct trends *trends, enum tab_id tab, bool by
     _cleanup_statement_ sqlite3_stmt *windows = NULL;
     TRY(sql_prepare(db, &scan.names, embedded_text("schema/queries/top-row-names.sql"), ""));
     TRY(sql_prepare(db, &rows, sql, ""));
-    TRY(sql_prepare(db, &windows, "SELECT id, start_ms - ?1, end_ms - ?1 FROM selected_windows",
-                    "l", trends->extent.since_ms));
+    TRY(sql_prepare(db, &windows,
+                    "SELECT id, start_ms - ?1, end_ms - ?1, run_id FROM selected_windows", "l",
+                    trends->extent.since_ms));
     int more = 0;
     while ((more = sql_step(windows)) > 0) {
         double start_ms = sqlite3_column_double(windows, 1);
+        scan.run = sqlite3_column_int64(windows, 3);
         scan.first_point = start_ms * TREND_POINTS / span_ms;
         scan.last_point =
             fmax(sqlite3_column_double(windows, 2), start_ms + 1) * TREND_POINTS / span_ms;

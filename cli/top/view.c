@@ -16,7 +16,7 @@ const struct tab TABS[TAB_COUNT] = {
     {"counters", "coverage_pct", NULL, SUMS_COUNTERS, "selected_counters", "scaled"},
 };
 
-const char *const GROUPS[] = {"function", "image", "process", "cgroup", "service", NULL};
+const char *const GROUPS[] = {"function", "image", "process", "cgroup", "service", "host", NULL};
 
 static const int64_t SPANS[] = {
     10 * MS_PER_SECOND, MS_PER_MINUTE, 5 * MS_PER_MINUTE, 15 * MS_PER_MINUTE, MS_PER_HOUR,

@@ -139,6 +139,20 @@ def test_sort_search_and_group(tmp_path, db):
         term.shows("not functions")
 
 
+def test_each_host_has_its_own_row_and_trend(tmp_path):
+    with Planted(tmp_path / "fleet.db") as planted:
+        for host, minutes in ("steady", 10), ("retired", 5):
+            planted.run(host=host)
+            for minute in range(minutes):
+                planted.window(T0 + minute * MINUTE, MINUTE)
+                planted.time("parse", 100)
+    with top(tmp_path, planted.path, "hot", "--by", "host") as term:
+        screen = wait_for(lambda: "▇" in row(found := term.shows("retired"), "retired") and found)
+    assert "66.7" in row(screen, "steady").split() and "33.3" in row(screen, "retired").split()
+    assert re.fullmatch("▇+", row(screen, "steady").split()[-1])
+    assert re.fullmatch("▇+.?▁+", row(screen, "retired").split()[-1])
+
+
 def test_zoom_step_and_pause(tmp_path, db):
     with top(tmp_path, db, "hot") as term:
         term.shows("10m of", "early")
