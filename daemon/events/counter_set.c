@@ -189,10 +189,16 @@ void counter_set_pause(struct counter_set *set)
     apply_turn(set);
 }
 
+/* Enabling a counter whose CPU has been offline restarts its clock, and so hides that it is dead.
+ */
 void counter_set_resume(struct counter_set *set)
 {
+    counter_set_read(set);
+    vec_for_each(scope, &set->scopes)
+        vec_for_each(site, &scope->sites)
+            site->dead = !scope->threads;
     set->paused = false;
-    apply_turn(set);
+    reopen_cpus(set);
 }
 
 void counter_set_refresh(struct counter_set *set)

@@ -31,9 +31,14 @@ stallscope daemon --config /daemon.conf --db daemon.db &
 wait_until reached 1
 mkdir /sys/fs/cgroup/late
 echo $busy > /sys/fs/cgroup/late/cgroup.procs
-echo 0 > /sys/devices/system/cpu/cpu1/online
-echo 1 > /sys/devices/system/cpu/cpu1/online
+replug() {
+    echo 0 > /sys/devices/system/cpu/cpu1/online
+    echo 1 > /sys/devices/system/cpu/cpu1/online
+}
+replug
+windows 5
 stallscope pause --db daemon.db
+replug
 windows 3
 stallscope resume --db daemon.db
 windows 3
@@ -93,8 +98,9 @@ def test_daemon_counts_every_cpu_after_hotplug_and_none_while_paused(guest):
                 WHERE window_id = windows.id AND scope = 'host' AND event = 'context-switches')
                / duration_ms / 1e6 AS cpus
         FROM windows WHERE tier = 0 AND duration_ms > 500 ORDER BY id""")]
-    assert 0 in cpus
-    assert max(cpus[cpus.index(0):]) == pytest.approx(2, abs=0.5)
+    paused = cpus.index(0)
+    assert max(cpus[paused - 3:paused]) == pytest.approx(2, abs=0.5)
+    assert max(cpus[paused:]) == pytest.approx(2, abs=0.5)
 
 
 def test_daemon_counts_a_cgroup_that_appears_later(guest):
