@@ -52,13 +52,15 @@ static int choose_what(const struct settings *settings, const struct listing *li
     diff->keys = BY_SERVICE | BY_FUNCTION;
     if (listing->by)
         TRY(grouping_parse(listing->by, &diff->keys));
-    if (diff->keys & ~(BY_SERVICE | BY_IMAGE | BY_FUNCTION))
-        return fail_usage("diff matches rows by name, so --by takes service, image and function");
+    if (diff->keys & ~(BY_HOST | BY_SERVICE | BY_IMAGE | BY_FUNCTION))
+        return fail_usage(
+            "diff matches rows by name, so --by takes host, service, image and function");
     if (diff->metric->kind != SUMS_COUNTERS)
         return 0;
-    if (listing->by || diff->sides[BEFORE].is_build || diff->sides[AFTER].is_build)
-        return fail_usage("counts belong to a whole host, target or cgroup, so neither --by nor "
-                          "build: applies; compare two periods");
+    if ((listing->by && diff->keys != BY_HOST) || diff->sides[BEFORE].is_build ||
+        diff->sides[AFTER].is_build)
+        return fail_usage("counts belong to a whole host, target or cgroup, so --by takes only "
+                          "host, and build: does not apply; compare two periods");
     if (settings->per &&
         (diff->divisor == PER_TOTAL || text_equal(diff->metric->report, "topdown")))
         return fail_usage("--per %s does not apply to the %s report", settings->per,
@@ -142,7 +144,7 @@ const struct command command_diff = {
         "Ranks functions by how much their cost changed, and marks what is within\n"
         "noise. Each side is a database, a period (FROM..TO) or build:ID. Every report\n"
         "but layout and deploys can be compared. Rows are matched by service, image and\n"
-        "function; --by takes any of those three.\n\n"
+        "function; --by takes any of those, and host.\n\n"
         "With --fail-over, the exit status is 3 for a regression and 4 for too little\n"
         "data.",
     .examples = "  stallscope diff 2h..1h 1h..now --service api\n"

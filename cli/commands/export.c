@@ -41,12 +41,22 @@ static int option_weight(const char *text, void *field)
     return 0;
 }
 
+static int option_by_host(const char *text, void *field)
+{
+    if (parse_choice(text, (const char *[]){"host", NULL}) < 0)
+        return fail_usage("an export is by stack already, and can add only host");
+    *(bool *)field = true;
+    return 0;
+}
+
 static const struct option_spec OPTIONS[] = {
     OPTION_READER_DB(struct settings, db),
     {"output", 'o', "FILE", "Write to FILE instead of stdout", option_text,
      offsetof(struct settings, output)},
     {"weight", 0, "WEIGHT", "samples (the default), fetch-latency, load-latency or mispredicts",
      option_weight, offsetof(struct settings, request.weight)},
+    {"by", 0, "host", "Begin each stack with its host", option_by_host,
+     offsetof(struct settings, request.by_host)},
     {"recorded-with", 0, "FILTER",
      "Which samples, where the database has some that were recorded under different filters",
      option_text, offsetof(struct settings, request.recorded_with)},
@@ -64,6 +74,10 @@ static int check_usage(const struct settings *settings, int index)
     if (format->for_compilers && request->weight != WEIGHT_SAMPLES)
         return fail_usage("--weight does not apply to %s, which counts branches",
                           FORMAT_NAMES[index]);
+    if (format->for_compilers && request->by_host)
+        return fail_usage(
+            "%s is one profile of one build, so --by does not apply; choose a host with --host",
+            FORMAT_NAMES[index]);
 
     unsigned refused = request->weight == WEIGHT_SAMPLES ? FILTER_LATENCY : FILTER_EVENT;
     _cleanup_free_ char *what =

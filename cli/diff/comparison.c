@@ -63,7 +63,7 @@ static enum verdict decide(const struct comparison *comparison, const struct ite
         return VERDICT_NOISE;
 
     double rate[SIDES] = {item->rate[BEFORE], item->rate[AFTER]};
-    rate[lower] += item->cost[lower].hidden / comparison->exposure[lower].sum;
+    rate[lower] += item->cost[lower].hidden / exposure_of(comparison, item, lower)->sum;
     if (item->is_fold || rate[lower] >= rate[!lower] ||
         fabs(score(&trial, rate[BEFORE], rate[AFTER])) < critical)
         return VERDICT_FOLDED;
@@ -76,13 +76,15 @@ static void judge_item(const struct comparison *comparison, struct item *item, d
 {
     struct trial trial;
     for (int side = 0; side < SIDES; side++) {
-        item->rate[side] = item->cost[side].sum / comparison->exposure[side].sum;
-        trial.yield[side] = comparison->exposure[side].sum / sample_weight(comparison, item, side);
+        double exposure = exposure_of(comparison, item, side)->sum;
+        item->rate[side] = exposure > 0 ? item->cost[side].sum / exposure : NAN;
+        trial.yield[side] = exposure / sample_weight(comparison, item, side);
     }
     double within = spread_within_runs(comparison, item, critical);
     double known = 2 * comparison->known_noise * comparison->known_noise;
     bool one_sided = !item->cost[BEFORE].samples || !item->cost[AFTER].samples;
-    if ((isnan(within) && known <= 0) || (comparison->counted && one_sided)) {
+    bool unwatched = isnan(item->rate[BEFORE]) || isnan(item->rate[AFTER]);
+    if (unwatched || (isnan(within) && known <= 0) || (comparison->counted && one_sided)) {
         item->verdict = VERDICT_UNKNOWN;
         item->detectable = NAN;
         return;

@@ -30,6 +30,12 @@ struct cost {
     float slices[SLICES];
 };
 
+/* What costs are divided by: seconds, or a counter's count. */
+struct exposure {
+    double sum;
+    double slices[SLICES];
+};
+
 enum verdict {
     VERDICT_NOISE,
     VERDICT_WORSE,
@@ -42,19 +48,14 @@ enum verdict {
 
 struct item {
     struct cost cost[SIDES];
-    bool is_fold; /* an [other] row, whose members differ from side to side */
+    const struct exposure *exposure; /* for each side; NULL stands for the comparison's */
+    bool is_fold;                    /* an [other] row, whose members differ from side to side */
 
     /* Results */
-    double rate[SIDES]; /* cost ÷ exposure */
+    double rate[SIDES]; /* cost ÷ exposure; NAN on a side that did not watch it */
     double spread;      /* relative variance between runs, judging by items of its size */
     double detectable;  /* the relative rise that would be flagged 4 times in 5; or NAN */
     enum verdict verdict;
-};
-
-/* What costs are divided by: seconds, or a counter's count. */
-struct exposure {
-    double sum;
-    double slices[SLICES];
 };
 
 struct comparison {
@@ -68,6 +69,12 @@ struct comparison {
 };
 
 void comparison_judge(struct comparison *comparison);
+
+static inline const struct exposure *exposure_of(const struct comparison *comparison,
+                                                 const struct item *item, enum side side)
+{
+    return &(item->exposure ? item->exposure : comparison->exposure)[side];
+}
 
 const char *verdict_name(enum verdict verdict);
 

@@ -60,7 +60,7 @@ size_t diff_item(struct diff *diff, const char *const *names)
     struct item_number *entry = hashmap_put(&diff->numbers, &key, &added);
     if (added) {
         entry->number = diff->items.count;
-        struct item item = {0};
+        struct item item = {.exposure = diff_population(diff, names[0])->exposure};
         for (size_t i = 0; i < diff->names.columns.count; i++) {
             table_add_text(&diff->names, names[i] && *names[i] ? names[i] : NULL);
             item.is_fold |= text_equal(composed(names[i]), "[other]");
@@ -68,6 +68,28 @@ size_t diff_item(struct diff *diff, const char *const *names)
         vec_push(&diff->items, item);
     }
     return entry->number;
+}
+
+struct population *diff_population(struct diff *diff, const char *host)
+{
+    bool by_host = diff->keys & BY_HOST;
+    struct digest key = hash_text(by_host ? composed(host) : "");
+    struct population_entry *entry = hashmap_put(&diff->populations, &key, NULL);
+    if (!entry->population) {
+        entry->population = xcalloc(1, sizeof(*entry->population));
+        entry->population->host = by_host ? xstrdup(composed(host)) : NULL;
+    }
+    return entry->population;
+}
+
+void diff_expose(struct diff *diff, enum side side, struct population *population, int slice,
+                 double amount)
+{
+    struct exposure *both[] = {&population->exposure[side], &diff->comparison.exposure[side]};
+    for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+        both[i]->sum += amount;
+        both[i]->slices[slice] += amount;
+    }
 }
 
 void cost_add(struct cost *cost, int slice, double sum, double variance, int64_t samples)
@@ -81,6 +103,8 @@ void cost_add(struct cost *cost, int slice, double sum, double variance, int64_t
 static void name_columns(struct diff *diff)
 {
     struct table *names = &diff->names;
+    if (diff->keys & BY_HOST)
+        table_add_column(names, "host");
     if (diff->metric->kind == SUMS_COUNTERS) {
         table_add_column(names, "scope");
         table_add_column(names, "scope_name");
@@ -188,6 +212,7 @@ static int check_alike(const struct diff *diff)
 int diff_run(struct diff *diff)
 {
     diff->numbers = HASHMAP_OF(struct item_number);
+    diff->populations = HASHMAP_OF(struct population_entry);
     name_columns(diff);
     _cleanup_(store_close) sqlite3 *before = NULL;
     _cleanup_(store_close) sqlite3 *after = NULL;
@@ -226,6 +251,11 @@ void diff_deinit(struct diff *diff)
             free(diff->causes[side][i]);
         free(diff->causes[side]);
     }
+    hashmap_for_each(struct population_entry, entry, &diff->populations) {
+        free(entry->population->host);
+        free(entry->population);
+    }
+    hashmap_deinit(&diff->populations);
     table_deinit(&diff->names);
     vec_free(&diff->items);
     folds_deinit(&diff->folds);

@@ -8,7 +8,7 @@
 #include "lib/util/hashmap.h"
 
 enum {
-    MAX_NAMES = 5
+    MAX_NAMES = 6
 };
 
 enum divisor {
@@ -35,9 +35,21 @@ struct item_number {
     size_t number;
 };
 
+/* With --by host, one host, which is compared with itself. Otherwise all of them. */
+struct population {
+    char *host; /* or NULL */
+    struct exposure exposure[SIDES];
+    double folded[SIDES]; /* the ceilings of its [other] rows that have lost their image too */
+};
+
+struct population_entry {
+    struct digest key;
+    struct population *population;
+};
+
 struct diff {
     const struct metric *metric;
-    unsigned keys; /* BY_SERVICE, BY_IMAGE and BY_FUNCTION */
+    unsigned keys; /* BY_HOST, BY_SERVICE, BY_IMAGE and BY_FUNCTION */
     enum divisor divisor;
     const char *counter;  /* with PER_COUNTER */
     const char *function; /* glob; applied here, so that [other] is still seen */
@@ -45,7 +57,8 @@ struct diff {
 
     struct table names; /* row N names item N */
     VEC(struct item) items;
-    struct hashmap numbers; /* struct item_number */
+    struct hashmap numbers;     /* struct item_number */
+    struct hashmap populations; /* struct population_entry */
     struct folds folds;
     struct comparison comparison;
     char **causes[SIDES]; /* for `why`: of each item */
@@ -59,15 +72,20 @@ int diff_side_parse(struct diff_side *side, const char *text, const char *db_pat
 int diff_run(struct diff *diff);
 void diff_deinit(struct diff *diff);
 
-/* For the readers. `names` has a text, or NULL, for each column of diff->names. */
+/* For the readers. `names` has a text, or NULL, for each column of diff->names, of which
+ * the host is the first. */
 struct digest diff_key(const struct diff *diff, const char *const *names);
 size_t diff_item(struct diff *diff, const char *const *names);
+struct population *diff_population(struct diff *diff, const char *host);
+void diff_expose(struct diff *diff, enum side side, struct population *population, int slice,
+                 double amount);
 void cost_add(struct cost *cost, int slice, double sum, double variance, int64_t samples);
 
 struct side_window {
     int64_t id;
     int slice;
     double part; /* of the window that belongs to the side */
+    struct population *population;
 };
 
 typedef VEC(struct side_window) window_list;

@@ -71,7 +71,7 @@ static double folding_limit(const struct diff *diff)
 }
 
 /* Each item is charged every window's ceiling in the end, and is credited here with its own. */
-static void settle(struct diff *diff, enum side side, double limit)
+static void settle(struct diff *diff, enum side side, struct population *population, double limit)
 {
     struct folds *folds = &diff->folds;
     double anywhere = 0;
@@ -87,7 +87,7 @@ static void settle(struct diff *diff, enum side side, double limit)
         state->ceilings[side] += ceiling - state->ceiling;
         state->ceiling = ceiling;
     }
-    folds->anywhere[side] += anywhere;
+    population->folded[side] += anywhere;
     folds->window++;
     vec_for_each(group, &folds->groups) {
         if (group->item < 0 || state_of(folds, group->item)->window == folds->window)
@@ -102,11 +102,11 @@ static void settle(struct diff *diff, enum side side, double limit)
             state_of(folds, group->item)->ceiling = 0;
 }
 
-void folds_end_window(struct diff *diff, enum side side)
+void folds_end_window(struct diff *diff, enum side side, struct population *population)
 {
     double limit = folding_limit(diff);
     if (limit > 0)
-        settle(diff, side, limit);
+        settle(diff, side, population, limit);
     diff->folds.groups.count = 0;
 }
 
@@ -115,10 +115,12 @@ void folds_finish(struct diff *diff)
     struct folds *folds = &diff->folds;
     for (size_t item = 0; item < diff->items.count && folds->window; item++) {
         ssize_t fold = fold_of(diff, item);
+        const struct population *population =
+            diff_population(diff, table_text(&diff->names, item, "host"));
         for (int side = 0; side < SIDES; side++) {
             double *hidden = &diff->items.items[item].cost[side].hidden;
             *hidden +=
-                folds->anywhere[side] + (fold < 0 ? 0 : state_of(folds, fold)->ceilings[side]);
+                population->folded[side] + (fold < 0 ? 0 : state_of(folds, fold)->ceilings[side]);
         }
     }
 }

@@ -13,6 +13,7 @@
 #include "lib/util/vec.h"
 
 struct diff;
+struct population;
 
 enum {
     FOLD_RANKS = 3
@@ -35,7 +36,6 @@ struct fold_state {
 struct folds {
     VEC(struct fold_group) groups;
     VEC(struct fold_state) states; /* of each item */
-    double anywhere[SIDES];        /* the ceilings of [other] rows that have lost their image too */
     unsigned window;
 };
 
@@ -44,7 +44,7 @@ static inline void folds_add_group(struct folds *folds, const struct fold_group 
     vec_push(&folds->groups, *group);
 }
 
-void folds_end_window(struct diff *diff, enum side side);
+void folds_end_window(struct diff *diff, enum side side, struct population *population);
 /* After both sides: completes each cost's `hidden`. */
 void folds_finish(struct diff *diff);
 void folds_deinit(struct folds *folds);

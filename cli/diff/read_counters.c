@@ -3,6 +3,7 @@
 
 #include "cli/diff/diff.h"
 #include "lib/query/compose.h"
+#include "lib/query/grouping.h"
 #include "lib/query/report.h"
 #include "lib/store/sql.h"
 #include "lib/util/error.h"
@@ -25,6 +26,14 @@ static const char *const WASTE[] = {
 /* Stands for the variance of a value that was not sampled. */
 #define NEXT_TO_NONE 1e-6
 
+static struct cost *cost_of(struct diff *diff, enum side side, const struct population *population,
+                            const char *scope, const char *scope_name, const char *what)
+{
+    const char *names[MAX_NAMES] = {population->host, scope, scope_name, what};
+    size_t item = diff_item(diff, population->host ? names : names + 1);
+    return &diff->items.items[item].cost[side];
+}
+
 int read_counters(struct diff *diff, enum side side, sqlite3 *db, const window_list *windows)
 {
     _cleanup_statement_ sqlite3_stmt *rows = NULL;
@@ -33,11 +42,10 @@ int read_counters(struct diff *diff, enum side side, sqlite3 *db, const window_l
         TRY(sql_bind(rows, "l", window->id));
         int more = 0;
         while ((more = sql_step(rows)) > 0) {
-            const char *names[MAX_NAMES] = {sql_text(rows, 0), sql_text(rows, 1),
-                                            sql_text(rows, 2)};
-            size_t item = diff_item(diff, names);
+            struct cost *cost = cost_of(diff, side, window->population, sql_text(rows, 0),
+                                        sql_text(rows, 1), sql_text(rows, 2));
             double count = sqlite3_column_double(rows, 3);
-            cost_add(&diff->items.items[item].cost[side], window->slice, count, count, 1);
+            cost_add(cost, window->slice, count, count, 1);
             diff->sides[side].all_costs += count;
         }
         TRY(more);
@@ -50,13 +58,15 @@ static void add_split(struct diff *diff, enum side side, const struct table *tab
 {
     const char *scope = table_text(table, row, "scope");
     const char *name = text_equal(scope, "cgroup") ? table_text(table, row, "scope_name") : NULL;
+    struct population *population = diff_population(diff, table_text(table, row, "host"));
+    diff_expose(diff, side, population, slice, 1);
     for (size_t i = 0; i < ARRAY_SIZE(WASTE); i++) {
         _cleanup_free_ char *column = xasprintf("%s_pct", WASTE[i]);
         double percent = table_number(table, row, column);
         if (isnan(percent))
             continue;
-        size_t item = diff_item(diff, (const char *[MAX_NAMES]){scope, name, WASTE[i]});
-        cost_add(&diff->items.items[item].cost[side], slice, percent, percent * NEXT_TO_NONE, 1);
+        cost_add(cost_of(diff, side, population, scope, name, WASTE[i]), slice, percent,
+                 percent * NEXT_TO_NONE, 1);
         diff->sides[side].all_costs += percent;
     }
 }
@@ -64,11 +74,11 @@ static void add_split(struct diff *diff, enum side side, const struct table *tab
 /* A percentage is a mean over the moments at which all of level 1 was counted. */
 int read_topdown(struct diff *diff, enum side side, sqlite3 *db)
 {
-    struct report_request request = {"topdown", diff->sides[side].filters, "time"};
+    struct report_request request = {"topdown", diff->sides[side].filters,
+                                     diff->keys & BY_HOST ? "time,host" : "time"};
     _deinit_(report_deinit) struct report report = {0};
     TRY(report_run(db, &request, &report));
     const struct table *table = &report.table;
-    struct exposure *exposure = &diff->comparison.exposure[side];
     struct coverage *coverage = &diff->sides[side].coverage;
     if (report.coverage.why_empty) {
         free(coverage->why_empty);
@@ -82,10 +92,7 @@ int read_topdown(struct diff *diff, enum side side, sqlite3 *db)
              text_equal(table_text(table, row, "scope_name"), table_text(table, 0, "scope_name")));
         if (!first_scope || !(table_number(table, row, "coverage_pct") > 0))
             continue;
-        int slice = row * SLICES / table_rows(table);
-        add_split(diff, side, table, row, slice);
-        exposure->sum++;
-        exposure->slices[slice]++;
+        add_split(diff, side, table, row, row * SLICES / table_rows(table));
     }
     return 0;
 }

@@ -9,7 +9,8 @@
 #include "lib/util/text.h"
 
 static const char NAMES[] =
-    "SELECT o.service, y.image, y.function, ty.image AS to_image, ty.function AS to_function"
+    "SELECT ?4 AS host, o.service, y.image, y.function,"
+    " ty.image AS to_image, ty.function AS to_function"
     " FROM owners o, functions f JOIN symbols y ON y.id = f.symbol_id"
     " LEFT JOIN functions tf ON tf.id = ?3 LEFT JOIN symbols ty ON ty.id = tf.symbol_id"
     " WHERE f.id = ?1 AND o.id = ?2";
@@ -26,8 +27,9 @@ enum {
 };
 
 struct known_ids {
-    struct {
+    struct row_ids {
         int64_t function, owner, target;
+        const struct population *population;
     } key;
     ssize_t item; /* -1 if --function leaves it out */
 };
@@ -68,7 +70,8 @@ static struct names names_of(const struct diff *diff, const struct table *table,
 static int find_item(struct diff *diff, sqlite3_stmt *lookup, struct known_ids *ids)
 {
     _deinit_(table_deinit) struct table row = {0};
-    TRY(sql_bind(lookup, "lll", ids->key.function, ids->key.owner, ids->key.target));
+    TRY(sql_bind(lookup, "lllt", ids->key.function, ids->key.owner, ids->key.target,
+                 ids->key.population->host));
     TRY(table_read(&row, lookup));
     ids->item = -1;
     if (!table_rows(&row))
@@ -81,19 +84,18 @@ static int find_item(struct diff *diff, sqlite3_stmt *lookup, struct known_ids *
     return 0;
 }
 
-static void add_row(struct diff *diff, enum side side, int slice, ssize_t item, sqlite3_stmt *row)
+static void add_row(struct diff *diff, enum side side, const struct side_window *window,
+                    ssize_t item, sqlite3_stmt *row)
 {
     struct fold_group group = {item, sqlite3_column_double(row, COST)};
     for (int i = 0; i < FOLD_RANKS; i++)
         group.ranks[i] = sqlite3_column_double(row, FIRST_RANK + i);
     folds_add_group(&diff->folds, &group);
     diff->sides[side].all_costs += group.cost;
-    if (diff->divisor == PER_TOTAL) {
-        diff->comparison.exposure[side].sum += group.cost;
-        diff->comparison.exposure[side].slices[slice] += group.cost;
-    }
+    if (diff->divisor == PER_TOTAL)
+        diff_expose(diff, side, window->population, window->slice, group.cost);
     if (item >= 0)
-        cost_add(&diff->items.items[item].cost[side], slice, group.cost,
+        cost_add(&diff->items.items[item].cost[side], window->slice, group.cost,
                  sqlite3_column_double(row, VARIANCE), sqlite3_column_int64(row, SAMPLES));
 }
 
@@ -109,16 +111,17 @@ int read_samples(struct diff *diff, enum side side, sqlite3 *db, const window_li
         TRY(sql_bind(rows, "l", window->id));
         int more = 0;
         while ((more = sql_step(rows)) > 0) {
-            int64_t key[] = {sqlite3_column_int64(rows, FUNCTION),
-                             sqlite3_column_int64(rows, OWNER), sqlite3_column_int64(rows, TARGET)};
+            struct row_ids key = {sqlite3_column_int64(rows, FUNCTION),
+                                  sqlite3_column_int64(rows, OWNER),
+                                  sqlite3_column_int64(rows, TARGET), window->population};
             bool added = false;
-            struct known_ids *ids = hashmap_put(&known, key, &added);
+            struct known_ids *ids = hashmap_put(&known, &key, &added);
             if (added)
                 TRY(find_item(diff, lookup, ids));
-            add_row(diff, side, window->slice, ids->item, rows);
+            add_row(diff, side, window, ids->item, rows);
         }
         TRY(more);
-        folds_end_window(diff, side);
+        folds_end_window(diff, side, window->population);
     }
     return 0;
 }

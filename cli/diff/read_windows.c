@@ -45,12 +45,12 @@ int read_windows(struct diff *diff, enum side side, sqlite3 *db, int64_t stream_
                     diff->sides[side].is_build, stream_id));
     TRY(table_read(&all, statement));
 
-    struct exposure *exposure = &diff->comparison.exposure[side];
     _deinit_(hashmap_deinit) struct hashmap runs = HASHMAP_OF(struct item_number);
     size_t count = table_rows(&all);
     for (size_t i = 0; i < count; i++) {
         struct side_window window = {table_number(&all, i, "id"), i * SLICES / count,
-                                     table_number(&all, i, "part")};
+                                     table_number(&all, i, "part"),
+                                     diff_population(diff, table_text(&all, i, "host"))};
         double amount = table_number(&all, i, "duration_ms") / MS_PER_SECOND;
         if (diff->divisor == PER_COUNTER)
             TRY(counted(db, window.id, counter_id, &amount));
@@ -65,10 +65,8 @@ int read_windows(struct diff *diff, enum side side, sqlite3 *db, int64_t stream_
             window.slice = run->number % SLICES;
             amount = added;
         }
-        if (diff->divisor != PER_TOTAL) {
-            exposure->sum += amount;
-            exposure->slices[window.slice] += amount;
-        }
+        if (diff->divisor != PER_TOTAL)
+            diff_expose(diff, side, window.population, window.slice, amount);
         vec_push(windows, window);
     }
     return 0;

@@ -26,6 +26,8 @@ double diff_scale(const struct diff *diff)
 static double size_of_change(const struct diff *diff, const struct item *item)
 {
     double difference = fabs(item->rate[AFTER] - item->rate[BEFORE]);
+    if (isnan(difference))
+        return 0;
     return text_equal(diff->metric->report, "counters")
                ? difference / fmax(item->rate[AFTER], item->rate[BEFORE])
                : difference;
@@ -46,7 +48,8 @@ static void add_row(const struct diff *diff, const struct item *item, struct tab
     size_t number = item - diff->items.items;
     bool counted = diff->comparison.counted;
     double difference = item->rate[AFTER] - item->rate[BEFORE];
-    double whole = diff->sides[BEFORE].all_costs / diff->comparison.exposure[BEFORE].sum;
+    double whole =
+        diff->sides[BEFORE].all_costs / exposure_of(&diff->comparison, item, BEFORE)->sum;
     for (size_t column = 0; column < diff->names.columns.count; column++)
         table_add_cell(table, table_cell(&diff->names, number, column));
     table_add_text(table, verdict_name(item->verdict));

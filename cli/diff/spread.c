@@ -75,11 +75,13 @@ void spread_between_runs(struct comparison *comparison, double critical)
         struct item *item = &comparison->items[i];
         const struct cost *before = &item->cost[BEFORE];
         const struct cost *after = &item->cost[AFTER];
+        double exposures =
+            exposure_of(comparison, item, AFTER)->sum / exposure_of(comparison, item, BEFORE)->sum;
         item->spread = NAN;
         if (!comparison->counted && !item->is_fold && before->samples >= MIN_SAMPLES &&
             after->samples >= MIN_SAMPLES && before->sum > 0 && after->sum > 0)
             moves[count++] =
-                (struct movement){item, log(after->sum / before->sum),
+                (struct movement){item, log(after->sum / before->sum / exposures),
                                   relative_variance(before) + relative_variance(after)};
     }
     qsort(moves, count, sizeof(*moves), by_precision);
@@ -122,7 +124,7 @@ double spread_within_runs(const struct comparison *comparison, const struct item
     for (int side = 0; side < SIDES; side++) {
         const struct cost *cost = &item->cost[side];
         double variance = 0;
-        int degrees = batch_variance(cost, &comparison->exposure[side], &variance);
+        int degrees = batch_variance(cost, exposure_of(comparison, item, side), &variance);
         if (comparison->counted && degrees < 2)
             return NAN;
         if (degrees < 1 || cost->sum <= 0)

@@ -4,6 +4,7 @@
 #include "cli/diff/results.h"
 #include "cli/output/terminal.h"
 #include "lib/query/compose.h"
+#include "lib/query/grouping.h"
 #include "lib/util/cleanup.h"
 #include "lib/util/text.h"
 
@@ -13,14 +14,18 @@ static void say(FILE *out, char *sentence)
     free(sentence);
 }
 
-static const char *name_of(const struct diff *diff, const struct item *item)
+static char *name_of(const struct diff *diff, const struct item *item)
 {
     if (item == &diff->comparison.total)
-        return "the total";
-    const struct cell *last =
-        table_cell(&diff->names, item - diff->items.items, diff->names.columns.count - 1);
-    const char *function = table_text(&diff->names, item - diff->items.items, "function");
-    return function ? function : last->type == CELL_TEXT ? last->text : "-";
+        return xstrdup("the total");
+    size_t row = item - diff->items.items;
+    const struct cell *last = table_cell(&diff->names, row, diff->names.columns.count - 1);
+    const char *function = table_text(&diff->names, row, "function");
+    const char *host = table_text(&diff->names, row, "host");
+    char *name = xstrdup(function ? function : last->type == CELL_TEXT ? last->text : "-");
+    if (host && diff->names.columns.count > 1)
+        compose(&name, " on %s", host);
+    return name;
 }
 
 /* The item in which the smallest rise would show; or NULL. */
@@ -40,7 +45,7 @@ static char *describe_unit(const struct diff *diff)
     if (!diff->metric->unit && text_equal(event, "cpu-clock"))
         unit = diff->divisor == PER_COUNTER ? "ns of CPU time" : "ms of CPU time";
     if (diff->divisor == PER_TOTAL)
-        return xstrdup("percent of the side's total");
+        return xasprintf("percent of the %s's total", diff->keys & BY_HOST ? "host" : "side");
     if (text_equal(diff->metric->report, "topdown"))
         return xstrdup(unit);
     return xasprintf("%s per %s", unit,
@@ -71,16 +76,19 @@ void diff_summarise(FILE *out, const struct diff *diff)
     if (counts[VERDICT_FOLDED])
         compose(&line, ", %d that [other] could explain", counts[VERDICT_FOLDED]);
     if (counts[VERDICT_UNKNOWN])
-        compose(&line, ", %d unknown (counted on one side only, or in fewer than three windows)",
-                counts[VERDICT_UNKNOWN]);
+        compose(&line, ", %d unknown (%s)", counts[VERDICT_UNKNOWN],
+                diff->comparison.counted
+                    ? "counted on one side only, or in fewer than three windows"
+                    : "of hosts that only one side has");
     compose(&line, ".");
     say(out, line);
 
     const struct item *best = most_sensitive(diff);
+    _cleanup_free_ char *name = best ? name_of(diff, best) : NULL;
     if (best)
         say(out, xasprintf("The smallest change that could be detected is %.1f%%, in %s; "
                            "detectable_pct has it for each row.",
-                           100 * best->detectable, name_of(diff, best)));
+                           100 * best->detectable, name));
     else
         say(out, xstrdup("No change could be detected with so little data."));
 }
@@ -96,11 +104,12 @@ static bool regressed(const struct diff *diff, const struct item *item, const st
 static int report_regression(FILE *out, const struct diff *diff, const struct item *item,
                              const struct gate *gate)
 {
+    _cleanup_free_ char *name = name_of(diff, item);
     if (item->rate[BEFORE] > 0)
-        say(out, xasprintf("Regression: %s rose by %.1f%%, and the limit is %g%%.",
-                           name_of(diff, item), 100 * item_change(item), 100 * gate->limit));
+        say(out, xasprintf("Regression: %s rose by %.1f%%, and the limit is %g%%.", name,
+                           100 * item_change(item), 100 * gate->limit));
     else
-        say(out, xasprintf("Regression: %s is new, with %.1f%% of the total.", name_of(diff, item),
+        say(out, xasprintf("Regression: %s is new, with %.1f%% of the total.", name,
                            100 * item_share(diff, item, AFTER)));
     return EXIT_REGRESSION;
 }

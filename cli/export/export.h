@@ -20,6 +20,7 @@ struct export_request {
     struct filters filters;
     enum export_weight weight;
     const char *recorded_with; /* which stream's filter, where there are several; or NULL */
+    bool by_host;              /* each stack begins with its host */
     const char *const *symbol_dirs;
 };
 

@@ -77,7 +77,8 @@ static int write_data(FILE *out, const struct export_request *request,
                       (const char *[]){"image", "function", "cause", "evidence", NULL}));
     TRY(write_columns(out, "functions", &profile->functions,
                       (const char *[]){"image", "function", "label", "kernel", NULL}));
-    TRY(write_columns(out, "owners", &profile->owners, (const char *[]){"comm", NULL}));
+    TRY(write_columns(out, "owners", &profile->owners,
+                      (const char *[]){"comm", request->by_host ? "host" : NULL, NULL}));
     fputs("\"stacks\": [", out);
     vec_for_each(stack, &profile->stacks) {
         fprintf(out, "%s\n[%" PRId64 ",%" PRIu32, stack == profile->stacks.items ? "" : ",",

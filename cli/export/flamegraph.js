@@ -6,7 +6,8 @@
  * @typedef {{image: string, function: string, label: string, kernel: number}} Code
  * @typedef {{image: string, function: string, cause: string, evidence: ?string}} Cause
  * @typedef {{event: string, weight: string, filters: string, from: string, to: string}} Heading
- * @typedef {{headings: Heading[], causes: Cause[], functions: Code[], owners: {comm: string}[],
+ * @typedef {{comm: string, host?: string}} Owner
+ * @typedef {{headings: Heading[], causes: Cause[], functions: Code[], owners: Owner[],
  *            stacks: number[][]}} Profile  A stack is its value, its owner and its functions.
  * @typedef {{id: number, name: string, code: ?Code, value: number, own: number, parent: ?Frame,
  *            children: Map<string, Frame>}} Frame
@@ -47,9 +48,13 @@ function frameUnder(parent, name, code) {
 
 const root = frameUnder(null, "all", null);
 for (const [value, owner, ...functions] of profile.stacks) {
-    let frame = frameUnder(root, profile.owners[owner].comm || "[other]", null);
+    const { host, comm } = profile.owners[owner];
+    let frame = root;
     root.value += value;
-    frame.value += value;
+    for (const name of [...(host === undefined ? [] : [host]), comm || "[other]"]) {
+        frame = frameUnder(frame, name, null);
+        frame.value += value;
+    }
     for (const index of functions) {
         frame = frameUnder(frame, profile.functions[index].label, profile.functions[index]);
         frame.value += value;

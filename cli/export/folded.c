@@ -1,4 +1,4 @@
-/* One line for each stack: the process, then its frames from the root, then a space and the value.
+/* One line for each stack: the host if asked for, the process, the frames from the root, the value.
  */
 #include <inttypes.h>
 
@@ -23,16 +23,18 @@ static char *frame_text(const char *name, bool kernel)
 }
 
 static char *stack_text(const struct profile *profile, const struct profile_stack *stack,
-                        char *const *names)
+                        char *const *names, bool by_host)
 {
     const char *comm = table_text(&profile->owners, stack->owner, "comm");
     _cleanup_free_ char *process = frame_text(*comm ? comm : "[other]", false);
+    _cleanup_free_ char *host =
+        frame_text(table_text(&profile->owners, stack->owner, "host"), false);
     const uint32_t *frames = &profile->frames.items[stack->first_frame];
-    size_t size = strlen(process) + 1;
+    size_t size = strlen(host) + 1 + strlen(process) + 1;
     for (uint32_t i = 0; i < stack->depth; i++)
         size += strlen(names[frames[i]]) + 1;
     char *text = xmalloc(size);
-    char *end = stpcpy(text, process);
+    char *end = stpcpy(by_host ? stpcpy(stpcpy(text, host), ";") : text, process);
     for (uint32_t i = 0; i < stack->depth; i++)
         end = stpcpy(stpcpy(end, ";"), names[frames[i]]);
     return text;
@@ -54,10 +56,10 @@ int export_folded(const struct export_request *request, FILE *out)
         names[row] = frame_text(table_text(&profile.functions, row, "label"),
                                 table_number(&profile.functions, row, "kernel") != 0);
 
-    /* Stacks that differ only in build, host or service are one line. */
+    /* Stacks that differ only in what the line leaves out, such as the build, are one line. */
     _deinit_(hashmap_deinit) struct hashmap lines = HASHMAP_OF(struct line);
     vec_for_each(stack, &profile.stacks) {
-        _cleanup_free_ char *text = stack_text(&profile, stack, names);
+        _cleanup_free_ char *text = stack_text(&profile, stack, names, request->by_host);
         struct digest key = hash_text(text);
         struct line *line = hashmap_put(&lines, &key, NULL);
         if (!line->frames)

@@ -36,6 +36,8 @@ struct encoder {
     message out;
     struct hashmap strings;
     struct hashmap mappings;
+    struct hashmap hosts;
+    bool by_host;
 };
 
 static void put_varint(message *to, uint64_t value)
@@ -114,27 +116,46 @@ static uint64_t mapping_id(struct encoder *encoder, size_t row)
     return id;
 }
 
-static void put_function(struct encoder *encoder, size_t row)
+/* Takes the location over. */
+static void put_frame(struct encoder *encoder, uint64_t id, const char *name, const char *mangled,
+                      message *location)
 {
-    const struct table *functions = &encoder->profile->functions;
-    const char *mangled = table_text(functions, row, "mangled");
-    message function = {0}, location = {0}, line = {0};
-    put_number(&function, FUNCTION_ID, row + 1);
-    put_number(&function, FUNCTION_NAME,
-               string_index(encoder, table_text(functions, row, "label")));
+    message function = {0}, line = {0};
+    put_number(&function, FUNCTION_ID, id);
+    put_number(&function, FUNCTION_NAME, string_index(encoder, name));
     /* Where the two are equal, pprof tries to tidy the name, which can join distinct functions. */
     put_number(&function, FUNCTION_SYSTEM_NAME, string_index(encoder, mangled ? mangled : ""));
     put_message(&encoder->out, PROFILE_FUNCTION, &function);
 
+    put_number(location, LOCATION_ID, id);
+    put_number(&line, LINE_FUNCTION, id);
+    put_message(location, LOCATION_LINE, &line);
+    put_message(&encoder->out, PROFILE_LOCATION, location);
+}
+
+static void put_function(struct encoder *encoder, size_t row)
+{
+    const struct table *functions = &encoder->profile->functions;
+    message location = {0};
     uint64_t mapping = mapping_id(encoder, row);
     uint64_t start = table_cell(functions, row, table_column(functions, "start"))->integer;
-    put_number(&location, LOCATION_ID, row + 1);
     put_number(&location, LOCATION_MAPPING, mapping);
     put_number(&location, LOCATION_ADDRESS,
                (mapping << MAPPING_BITS) + start % (1ULL << MAPPING_BITS));
-    put_number(&line, LINE_FUNCTION, row + 1);
-    put_message(&location, LOCATION_LINE, &line);
-    put_message(&encoder->out, PROFILE_LOCATION, &location);
+    put_frame(encoder, row + 1, table_text(functions, row, "label"),
+              table_text(functions, row, "mangled"), &location);
+}
+
+static uint64_t host_frame(struct encoder *encoder, const char *host)
+{
+    struct digest key = hash_text(host);
+    bool added = false;
+    struct numbered *entry = hashmap_put(&encoder->hosts, &key, &added);
+    if (added) {
+        entry->number = table_rows(&encoder->profile->functions) + encoder->hosts.count;
+        put_frame(encoder, entry->number, host, NULL, &(message){0});
+    }
+    return entry->number;
 }
 
 static void put_sample(struct encoder *encoder, const struct profile_stack *stack, int value_count)
@@ -143,6 +164,9 @@ static void put_sample(struct encoder *encoder, const struct profile_stack *stac
     message sample = {0}, locations = {0}, values = {0};
     for (uint32_t i = stack->depth; i--;)
         put_varint(&locations, profile->frames.items[stack->first_frame + i] + 1);
+    if (encoder->by_host)
+        put_varint(&locations,
+                   host_frame(encoder, table_text(&profile->owners, stack->owner, "host")));
     put_message(&sample, SAMPLE_LOCATIONS, &locations);
     for (int i = 0; i < value_count; i++)
         put_varint(&values, stack->values[i]);
@@ -221,12 +245,17 @@ int export_pprof(const struct export_request *request, FILE *out)
 {
     _deinit_(profile_deinit) struct profile profile = {0};
     TRY(profile_load(&profile, request));
-    struct encoder encoder = {
-        &profile, {0}, HASHMAP_OF(struct numbered), HASHMAP_OF(struct numbered)};
+    struct encoder encoder = {&profile,
+                              {0},
+                              HASHMAP_OF(struct numbered),
+                              HASHMAP_OF(struct numbered),
+                              HASHMAP_OF(struct numbered),
+                              request->by_host};
     encode(&encoder, request->weight);
     int result = write_gzip(out, &encoder.out);
     vec_free(&encoder.out);
     hashmap_deinit(&encoder.strings);
     hashmap_deinit(&encoder.mappings);
+    hashmap_deinit(&encoder.hosts);
     return result;
 }

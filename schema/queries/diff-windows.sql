@@ -11,7 +11,7 @@ lives AS MATERIALIZED (
     SELECT run_id, min(first_ms) AS first_ms, max(last_ms) AS last_ms
     FROM selected_sightings WHERE ?1 GROUP BY run_id)
 SELECT * FROM (
-    SELECT w.id, w.run_id, w.duration_ms,
+    SELECT w.id, w.run_id, r.host, w.duration_ms,
            iif(?1 AND kind = 'daemon',
                1.0 * (min(w.end_ms, last_ms) - max(w.start_ms, first_ms)) / (w.end_ms - w.start_ms),
                NOT ?1 OR first_ms NOTNULL) AS part

@@ -112,10 +112,9 @@ def test_pprof_has_the_reports_totals_even_where_stacks_were_folded(tmp_path, we
     assert shown == expected
 
 
-@pytest.fixture(scope="module")
-def page(db):
+def flame_graph(db, *arguments):
     path = db.parent / "graph.html"
-    stallscope("export", "flamegraph", "--db", db, "-o", path)
+    stallscope("export", "flamegraph", "--db", db, "-o", path, *arguments)
 
     def render(view=""):
         sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
@@ -129,6 +128,11 @@ def page(db):
                                            "colour": colour}
                      for kind, number, width, colour, name in boxes}
     return render
+
+
+@pytest.fixture(scope="module")
+def page(db):
+    return flame_graph(db)
 
 
 def test_the_flame_graph_shows_a_hostile_name_as_text_and_zooms(page):
@@ -149,3 +153,25 @@ def test_the_flame_graph_searches_and_colours_by_cause(page):
     assert frames[HOSTILE]["colour"] == legend["DRAM"]
     assert frames["parse"]["colour"] == legend["instruction cache"]
     assert frames["main"]["colour"] == legend["not known"]
+
+
+def test_by_host_begins_each_stack_with_its_host(tmp_path):
+    db = tmp_path / "fleet.db"
+    with Planted(db) as planted:
+        for host, samples in ("web;1", 30), (HOSTILE, 10):
+            planted.run(host=host)
+            planted.time("parse", samples, callers=["main"])
+    assert folded(db) == {"app;main;parse": 40}
+    assert folded(db, "--by", "host") == {"web:1;app;main;parse": 30,
+                                          f"{HOSTILE};app;main;parse": 10}
+
+    stallscope("export", "pprof", "--db", db, "--by", "host", "-o", tmp_path / "p")
+    assert re.search(r"30 +parse\n +main\n +web;1\n", pprof(tmp_path / "p", "-traces"))
+    assert pprof_flat(tmp_path / "p", "samples") == {"parse": 40}
+
+    dom, frames = flame_graph(db, "--by", "host")()
+    assert "<b>" not in dom
+    assert frames["web;1"]["width"] == pytest.approx(frames["all"]["width"] * 0.75)
+
+    assert "--host" in stallscope("export", "bolt", "--db", db, "--by", "host", status=2).stderr
+    assert "only host" in stallscope("export", "folded", "--db", db, "--by", "pid", status=2).stderr
