@@ -1,11 +1,11 @@
 #include "daemon/history/writer.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
 #include "lib/util/log.h"
+#include "lib/util/thread.h"
 
 enum {
     RETRY_SECONDS = 2
@@ -93,12 +93,7 @@ static void *write_batches(void *argument)
 
 static int start_thread(struct writer *writer)
 {
-    /* Signals are for the main thread. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&writer->thread, NULL, write_batches, writer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_start(&writer->thread, write_batches, writer);
     if (error)
         return fail(error, "cannot start a thread; raise the limit on tasks");
     writer->has_thread = true;

@@ -1,11 +1,11 @@
 #include "daemon/processes/workers.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
+#include "lib/util/thread.h"
 
 enum {
     MAX_THREADS = 8,
@@ -176,17 +176,13 @@ static void start_thread_if_all_are_slow(struct workers *workers)
     if (!spare)
         return;
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t handle;
     *spare = (struct thread){.workers = workers};
-    if (pthread_create(&handle, NULL, work, spare) == 0) {
+    if (thread_start(&handle, work, spare) == 0) {
         pthread_detach(handle);
         spare->alive = true;
         workers->users++;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 int workers_create(struct workers **workers)

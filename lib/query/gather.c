@@ -32,40 +32,42 @@ struct gathered {
     struct measures measures;
     struct hashmap groups;
     struct hashmap streams; /* the groups again, with subject and target 0 */
+};
+
+/* What one connection has summed. */
+struct part {
+    const struct measures *measures;
+    struct hashmap *groups;
     struct group *latest;
 };
 
 static void add_row(sqlite3_context *context, int count, sqlite3_value **values)
 {
-    struct gathered *gathered = sqlite3_user_data(context);
+    struct part *part = sqlite3_user_data(context);
     struct sum_key key = {sqlite3_value_int64(values[ARGUMENT_STREAM]),
                           sqlite3_value_int64(values[ARGUMENT_SUBJECT]),
                           sqlite3_value_int64(values[ARGUMENT_TARGET])};
-    if (!gathered->latest || memcmp(&gathered->latest->key, &key, sizeof(key)) != 0)
-        gathered->latest = hashmap_put(&gathered->groups, &key, NULL);
+    if (!part->latest || memcmp(&part->latest->key, &key, sizeof(key)) != 0)
+        part->latest = hashmap_put(part->groups, &key, NULL);
 
     int64_t bucket = sqlite3_value_int64(values[ARGUMENT_BUCKET]);
     double measured[MAX_MEASURED];
     for (int i = FIRST_MEASURED; i < count; i++)
         measured[i - FIRST_MEASURED] = sqlite3_value_double(values[i]);
-    double *sum = gathered->latest->sums;
-    vec_for_each(measure, &gathered->measures.sums) {
+    double *sum = part->latest->sums;
+    vec_for_each(measure, &part->measures->sums) {
         if (bucket >= measure->lowest_bucket && bucket <= measure->highest_bucket)
             *sum += measured[measure->argument];
         sum++;
     }
 }
 
-static void finish_rows(sqlite3_context *context)
+static void add_group(struct hashmap *groups, struct sum_key key, const struct group *group,
+                      const struct measures *measures)
 {
-    struct gathered *gathered = sqlite3_user_data(context);
-    for (size_t i = 0; i < gathered->groups.count; i++) {
-        const struct group *group = hashmap_at(&gathered->groups, i);
-        struct group *whole =
-            hashmap_put(&gathered->streams, &(struct sum_key){group->key.stream}, NULL);
-        for (size_t j = 0; j < gathered->measures.sums.count; j++)
-            whole->sums[j] += group->sums[j];
-    }
+    struct group *whole = hashmap_put(groups, &key, NULL);
+    for (size_t i = 0; i < measures->sums.count; i++)
+        whole->sums[i] += group->sums[i];
 }
 
 static void give_sum(sqlite3_context *context, const struct group *group, sqlite3_value *number)
@@ -97,16 +99,14 @@ static int attach(sqlite3 *db, const char *view, struct gathered *gathered)
 {
     _cleanup_free_ char *whole = xasprintf("%s_whole", view);
     int pure = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS;
-    if (sqlite3_create_function(db, "gather", -1, SQLITE_UTF8, gathered, NULL, add_row,
-                                finish_rows) != SQLITE_OK ||
-        sqlite3_create_function(db, view, 2, pure, gathered, read_group, NULL, NULL) != SQLITE_OK ||
+    if (sqlite3_create_function(db, view, 2, pure, gathered, read_group, NULL, NULL) != SQLITE_OK ||
         sqlite3_create_function(db, whole, 2, pure, gathered, read_stream, NULL, NULL) != SQLITE_OK)
         return sql_fail(db);
     return 0;
 }
 
-static int read_rows(sqlite3 *db, const struct measures *measures, const struct grouping *grouping,
-                     const char *condition)
+static char *rows_sql(const struct measures *measures, const struct grouping *grouping,
+                      const char *condition)
 {
     _cleanup_free_ char *arguments = NULL;
     _cleanup_free_ char *joins = NULL;
@@ -118,8 +118,34 @@ static int read_rows(sqlite3 *db, const struct measures *measures, const struct 
     compose(&arguments, bucketed ? ", s.bucket" : ", 0");
     vec_for_each(argument, &measures->arguments)
         compose(&arguments, ", s.%s", *argument);
-    return compose_run(db, "SELECT gather(s.stream_id, %s) FROM %s s %s %s %s", arguments,
-                       measures->source, composed(joins), measures->condition, composed(condition));
+    return xasprintf("SELECT gather(s.stream_id, %s) FROM %s s %s %s %s", arguments,
+                     measures->source, composed(joins), measures->condition, composed(condition));
+}
+
+static int read_rows(const struct halves *halves, struct gathered *gathered,
+                     struct grouping *grouping, const char *condition)
+{
+    const struct measures *measures = &gathered->measures;
+    _deinit_(hashmap_deinit) struct hashmap others = gathered->groups; /* still empty */
+    _deinit_(grouping_deinit) struct grouping numbering;
+    grouping_init(&numbering, grouping->keys, grouping->edges);
+    if (halves->count == HALVES)
+        TRY(grouping_attach(&numbering, halves->db[1]));
+    struct part parts[HALVES] = {{measures, &gathered->groups}, {measures, &others}};
+    _cleanup_free_ char *sql = rows_sql(measures, grouping, condition);
+    TRY(halves_aggregate(halves, "gather", add_row, (void *[]){&parts[0], &parts[1]}, sql));
+
+    for (size_t i = 0; i < others.count; i++) {
+        const struct group *group = hashmap_at(&others, i);
+        struct sum_key key = group->key;
+        key.subject = grouping_adopt(grouping, &numbering, key.subject);
+        add_group(&gathered->groups, key, group, measures);
+    }
+    for (size_t i = 0; i < gathered->groups.count; i++) {
+        const struct group *group = hashmap_at(&gathered->groups, i);
+        add_group(&gathered->streams, (struct sum_key){group->key.stream}, group, measures);
+    }
+    return 0;
 }
 
 static int publish(sqlite3 *db, const char *view, const struct gathered *gathered)
@@ -140,8 +166,8 @@ static int publish(sqlite3 *db, const char *view, const struct gathered *gathere
     return 0;
 }
 
-int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const char *report_sql,
-           const char *condition, struct gathered **result)
+int gather(const struct halves *halves, const char *view, struct grouping *grouping,
+           const char *report_sql, const char *condition, struct gathered **result)
 {
     _cleanup_(gathered_destroy) struct gathered *gathered = xcalloc(1, sizeof(*gathered));
     measures_read(&gathered->measures, view, report_sql);
@@ -149,9 +175,9 @@ int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const
         .key_size = sizeof(struct sum_key),
         .entry_size = sizeof(struct group) + gathered->measures.sums.count * sizeof(double),
     };
-    TRY(attach(db, view, gathered));
-    TRY(read_rows(db, &gathered->measures, grouping, condition));
-    TRY(publish(db, view, gathered));
+    TRY(attach(halves->db[0], view, gathered));
+    TRY(read_rows(halves, gathered, grouping, condition));
+    TRY(publish(halves->db[0], view, gathered));
     *result = TAKE_PTR(gathered);
     return 0;
 }

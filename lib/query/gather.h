@@ -14,6 +14,7 @@
 #pragma once
 
 #include "lib/query/grouping.h"
+#include "lib/query/halves.h"
 #include "lib/util/cleanup.h"
 
 struct gathered;
@@ -22,8 +23,8 @@ struct gathered;
  * `condition` is NULL, or "AND ..." over the source's row `s`. The temporary view works until the
  * result is destroyed.
  */
-int gather(sqlite3 *db, const char *view, const struct grouping *grouping, const char *report_sql,
-           const char *condition, struct gathered **result);
+int gather(const struct halves *halves, const char *view, struct grouping *grouping,
+           const char *report_sql, const char *condition, struct gathered **result);
 /* Counts rows that the condition left out towards the stream's all_`column`. */
 void gathered_add_to_total(struct gathered *gathered, int64_t stream_id, const char *column,
                            double amount);

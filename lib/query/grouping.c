@@ -125,7 +125,8 @@ void grouping_needs(unsigned keys, struct selection_options *options)
 
 void grouping_init(struct grouping *grouping, unsigned keys, bool edges)
 {
-    *grouping = (struct grouping){.keys = keys, .numbers = HASHMAP_OF(struct subject_number)};
+    *grouping = (struct grouping){
+        .keys = keys, .edges = edges, .numbers = HASHMAP_OF(struct subject_number)};
     for (size_t i = 0; i < ARRAY_SIZE(COLUMNS); i++) {
         if ((COLUMNS[i].keys & keys) && (COLUMNS[i].value || edges)) {
             vec_push(&grouping->columns, &COLUMNS[i]);
@@ -206,6 +207,21 @@ int grouping_attach(struct grouping *grouping, sqlite3 *db)
                                 NULL) != SQLITE_OK)
         return sql_fail(db);
     return 0;
+}
+
+int64_t grouping_adopt(struct grouping *grouping, const struct grouping *other, int64_t subject)
+{
+    if (!has_own_subjects(grouping))
+        return subject;
+    bool added = false;
+    struct subject_number *own =
+        hashmap_put(&grouping->numbers, hashmap_at(&other->numbers, subject), &added);
+    if (added) {
+        own->number = (int64_t)table_rows(&grouping->subjects);
+        for (size_t i = 0; i < other->subjects.columns.count; i++)
+            table_add_cell(&grouping->subjects, table_cell(&other->subjects, subject, i));
+    }
+    return own->number;
 }
 
 static void bind_cell(sqlite3_stmt *statement, int parameter, const struct cell *cell)

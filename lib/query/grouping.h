@@ -27,6 +27,7 @@ struct group_column;
 
 struct grouping {
     unsigned keys;
+    bool edges;
     VEC(const struct group_column *) columns;
     struct table subjects; /* the columns' values; row N is subject N */
     struct hashmap numbers;
@@ -52,5 +53,10 @@ void grouping_names(const struct grouping *grouping, char **sql);
  */
 void grouping_expressions(const struct grouping *grouping, bool edges, char **keys, char **joins);
 int grouping_attach(struct grouping *grouping, sqlite3 *db);
+/*
+ * For rows that another connection numbered through a grouping of its own: the number that one of
+ * its subjects has in this grouping.
+ */
+int64_t grouping_adopt(struct grouping *grouping, const struct grouping *other, int64_t subject);
 /* Once every subject has been seen: makes `subjects`, `targets` and `run_subjects`. */
 int grouping_publish(struct grouping *grouping, sqlite3 *db, bool by_run);

@@ -72,25 +72,24 @@ static void rank_row(sqlite3_context *context, int count, sqlite3_value **values
     score->sum += sqlite3_value_double(values[3]);
 }
 
-static void give_nothing(sqlite3_context *context)
-{
-    (void)context;
-}
-
 /* Reads the rows before and after those of the function `skipped`. */
-static int read_scores(sqlite3 *db, const struct measures *measures, int64_t stream_id,
-                       int64_t skipped, struct ranking *ranking)
+static int read_scores(const struct halves *halves, const struct measures *measures,
+                       int64_t stream_id, int64_t skipped, struct ranking *ranking)
 {
-    if (sqlite3_create_function(db, "rank_row", 4, SQLITE_UTF8, ranking, NULL, rank_row,
-                                give_nothing) != SQLITE_OK)
-        return sql_fail(db);
+    _cleanup_free_ char *script = NULL;
     for (const char *side = "<>"; *side; side++)
-        TRY(compose_run(db,
-                        "SELECT rank_row(s.stream_id, f.symbol_id, s.function_id, s.%s) FROM %s s"
-                        " LEFT JOIN functions f ON f.id = s.function_id"
-                        " %s AND s.function_id %c %lld AND (%d OR s.stream_id = %lld)",
-                        measures->arguments.items[0], measures->source, measures->condition, *side,
-                        skipped, !stream_id, stream_id));
+        compose(&script,
+                "SELECT rank_row(s.stream_id, f.symbol_id, s.function_id, s.%s) FROM %s s"
+                " LEFT JOIN functions f ON f.id = s.function_id"
+                " %s AND s.function_id %c %lld AND (%d OR s.stream_id = %lld);",
+                measures->arguments.items[0], measures->source, measures->condition, *side, skipped,
+                !stream_id, stream_id);
+    _deinit_(ranking_deinit) struct ranking second = {.scores = HASHMAP_OF(struct score)};
+    TRY(halves_aggregate(halves, "rank_row", rank_row, (void *[]){ranking, &second}, script));
+    hashmap_for_each(struct score, score, &second.scores)
+        ((struct score *)hashmap_put(&ranking->scores, &score->key, NULL))->sum += score->sum;
+    vec_for_each(member, &second.members)
+        vec_push(&ranking->members, *member);
     return 0;
 }
 
@@ -145,8 +144,10 @@ static int store_functions(sqlite3 *db, const struct ranking *ranking)
     return 0;
 }
 
-int leaders_find(sqlite3 *db, const struct leaders_request *request, struct leaders *leaders)
+int leaders_find(const struct halves *halves, const struct leaders_request *request,
+                 struct leaders *leaders)
 {
+    sqlite3 *db = halves->db[0];
     if (request->count <= 0 || request->count > FEW_FUNCTIONS)
         return 0;
     _deinit_(measures_deinit) struct measures measures = {0};
@@ -163,13 +164,14 @@ int leaders_find(sqlite3 *db, const struct leaders_request *request, struct lead
     TRY(sql_integer(db, &other, "SELECT id FROM leading_functions", ""));
     TRY(sql_integer(db, &other_symbol, "SELECT symbol_id FROM functions WHERE id = ?", "l", other));
     hashmap_put(&ranking.leading, &other_symbol, NULL);
-    TRY(read_scores(db, &measures, request->stream_id, other, &ranking));
+    TRY(read_scores(halves, &measures, request->stream_id, other, &ranking));
     if (!ranking.scores.count)
         return 0;
     choose_symbols(&ranking, request->count, &leaders->rest);
     TRY(store_functions(db, &ranking));
     if (request->other_views)
         TRY(sql_script(db, ADD_OTHER_BUILDS));
+    TRY(halves_share_ids(halves, "leading_functions"));
 
     int64_t functions = 0;
     TRY(sql_integer(db, &functions, "SELECT count(*) FROM leading_functions", ""));

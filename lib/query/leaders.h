@@ -24,7 +24,8 @@ struct leaders {
 };
 
 /* Keeps at least the first `count` functions of each stream, and those that tie with them. */
-int leaders_find(sqlite3 *db, const struct leaders_request *request, struct leaders *leaders);
+int leaders_find(const struct halves *halves, const struct leaders_request *request,
+                 struct leaders *leaders);
 /* Makes the view's all_X whole again, after it was gathered under the condition. */
 void leaders_add_rest(const struct leaders *leaders, struct gathered *gathered);
 void leaders_deinit(struct leaders *leaders);

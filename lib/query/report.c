@@ -19,6 +19,7 @@ struct query {
     const struct report_kind *kind;
     struct grouping grouping;
     struct selection selection;
+    struct halves halves;
     struct gathered *gathered[MAX_SUMMED_VIEWS];
     char *select; /* the report's text, up to its order */
     char *order;
@@ -26,6 +27,7 @@ struct query {
 
 static void query_deinit(struct query *query)
 {
+    halves_deinit(&query->halves);
     selection_close(&query->selection);
     for (size_t i = 0; i < MAX_SUMMED_VIEWS && query->gathered[i]; i++)
         gathered_destroy(query->gathered[i]);
@@ -64,7 +66,7 @@ static int find_leaders(const struct query *query, int64_t rows, struct leaders 
         if (!request.stream_id)
             return 0;
     }
-    return leaders_find(db, &request, leaders);
+    return leaders_find(&query->halves, &request, leaders);
 }
 
 static int prepare_sources(struct query *query, const struct report_request *request)
@@ -78,8 +80,9 @@ static int prepare_sources(struct query *query, const struct report_request *req
     _deinit_(leaders_deinit) struct leaders leaders = {0};
     TRY(find_leaders(query, wanted_rows, &leaders));
     for (size_t i = 0; i < MAX_SUMMED_VIEWS && kind->summed[i]; i++)
-        TRY(gather(db, kind->summed[i], &query->grouping, query->select, leaders.condition,
-                   &query->gathered[i]));
+        TRY(gather(&query->halves, kind->summed[i], &query->grouping, query->select,
+                   leaders.condition, &query->gathered[i]));
+    TRY(halves_join(&query->halves));
     leaders_add_rest(&leaders, query->gathered[0]);
     for (size_t i = 0; i < MAX_HELPER_VIEWS && kind->helpers[i]; i++)
         TRY(view_copy(db, kind->helpers[i]));
@@ -198,7 +201,9 @@ static int run(sqlite3 *db, const struct report_request *request, struct report 
         .every_event = text_equal(kind->name, "counters"),
     };
     grouping_needs(keys, &options);
+    halves_init(&query.halves, db, kind->summed[0] && kind->kinds != SUMS_COUNTERS);
     TRY(selection_open(&query.selection, db, &request->filters, &options));
+    TRY(halves_split(&query.halves, &query.selection, &options));
     TRY(prepare_sources(&query, request));
     TRY(read_rows(&query, request, report));
     TRY(add_remarks(&query, report));

@@ -228,12 +228,19 @@ static int select_history(sqlite3 *db, const struct filters *filters)
                        composed(service), composed(runs), composed(builds), !builds && !service);
 }
 
-int selection_open(struct selection *selection, sqlite3 *db, const struct filters *filters,
-                   const struct selection_options *options)
+static struct selection_options settle(const struct selection_options *options,
+                                       const struct filters *filters)
 {
-    TRY(filters_check(filters, FILTER_ALL, "this query"));
     struct selection_options settled = *options;
     settled.needs_threads |= filters->pid.set || filters->tid.set || filters->thread;
+    return settled;
+}
+
+int selection_open_views(struct selection *selection, sqlite3 *db, const struct filters *filters,
+                         const struct selection_options *options)
+{
+    TRY(filters_check(filters, FILTER_ALL, "this query"));
+    struct selection_options settled = settle(options, filters);
     /* Refused inside the caller's own transaction, which costs only speed. */
     sqlite3_exec(db, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
     TRY(sql_script(db, "SAVEPOINT selection"));
@@ -241,7 +248,14 @@ int selection_open(struct selection *selection, sqlite3 *db, const struct filter
     TRY(choose_windows(db, filters, &settled));
     TRY(choose_streams(db, filters, &settled));
     TRY(select_rows(db, filters, &settled));
-    TRY(select_history(db, filters));
+    return select_history(db, filters);
+}
+
+int selection_open(struct selection *selection, sqlite3 *db, const struct filters *filters,
+                   const struct selection_options *options)
+{
+    TRY(selection_open_views(selection, db, filters, options));
+    struct selection_options settled = settle(options, filters);
     return explain_selection(selection, &settled);
 }
 

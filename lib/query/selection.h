@@ -62,6 +62,9 @@ struct selection {
 /* _deinit_(selection_close) struct selection selection = {0}; */
 int selection_open(struct selection *selection, sqlite3 *db, const struct filters *filters,
                    const struct selection_options *options);
+/* The same, with `coverage` left empty. */
+int selection_open_views(struct selection *selection, sqlite3 *db, const struct filters *filters,
+                         const struct selection_options *options);
 void selection_close(struct selection *selection);
 
 /* After a query gave no rows: sets coverage.why_empty. */

@@ -140,6 +140,18 @@ int store_open_reader(const char *path, sqlite3 **out)
     return 0;
 }
 
+int store_open_beside(sqlite3 *reader, sqlite3 **out)
+{
+    _cleanup_(store_close) sqlite3 *db = NULL;
+    const char *path = sqlite3_db_filename(reader, "main");
+    TRY(open_connection(path, SQLITE_OPEN_READONLY, &db));
+    if (store_has_moved(reader))
+        return fail(ESTALE, "%s was replaced while it was being read", path);
+    sqlite3_busy_timeout(db, 0);
+    *out = TAKE_PTR(db);
+    return 0;
+}
+
 static int check_writable(const char *path)
 {
     _cleanup_free_ char *copy = xstrdup(path);
