@@ -18,6 +18,7 @@ class Settings:
     long_repeats: int = setting(1, "rounds of the long profile")
     slowdown_rounds: int = setting(8, "short rounds in each repeat of the slowdown row")
     warm_up: int = setting(30, "seconds before the daemon is measured")
+    settle: int = setting(1920, "seconds more of the build, until windows expire; 0 leaves it out")
     watch: int = setting(60, "seconds for which the daemon and the real-time replay are watched")
     replay: int = setting(120, "seconds of the large host's time in a replay")
     samples: int = setting(1_000_000, "samples in the recording that is imported")

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tests.bench import load
+from tests.bench import load, self_profile
 from tests.bench.context import Bench
-from tests.bench.processes import running
+from tests.bench.processes import measure, running
 from tests.bench.results import MIB, Result, Target
 from tests.service.support import cpu_seconds, family, status_field
 from tests.support import STALLSCOPE
@@ -63,3 +63,10 @@ def run(bench: Bench) -> Iterator[Result]:
         with load.build(bench.folder):
             time.sleep(settings.warm_up / 2)
             yield from watch(pids, settings.watch, "beside the server and a build")
+            if settings.settle:
+                profile = bench.folder / "self.db"
+                time.sleep(settings.settle * 3 / 4)
+                measure(*self_profile.recorder(profile), "-p", pids[0], "-d", settings.settle // 4)
+                yield from watch(pids, settings.watch,
+                                 f"after {settings.settle // 60} minutes more of that")
+                yield from self_profile.parts("the daemon", profile)

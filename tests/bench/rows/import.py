@@ -2,7 +2,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.bench import load, profilers, sqlite_floor
+from tests.bench import load, profilers, self_profile, sqlite_floor
 from tests.bench.context import Bench
 from tests.bench.processes import Cost, measure
 from tests.bench.results import MIB, Result, Target, interleave, scaling
@@ -55,6 +55,14 @@ def run(bench: Bench) -> Iterator[Result]:
     floor = [sqlite_floor.copy_rows(full.with_suffix(".db")).wall
              for _ in range(bench.settings.repeats)]
     yield Result(f"{title}: time", "s", wall["ours"], None, sqlite_floor.NAME, floor)
+    profile = bench.folder / "self.db"
+    measure(*self_profile.recorder(profile), "--",
+            STALLSCOPE, "import", "--db", bench.folder / "seen-import.db", full)
+    share = self_profile.outside_share(profile)
+    yield Result(f"{title}: CPU, in {self_profile.OUTSIDE} alone", "s",
+                 [share * seconds for seconds in cpu["ours"]], None,
+                 "perf report", cpu["perf report"])
+    yield from self_profile.parts("`import`", profile)
     work_ratio = samples_in(full) / samples_in(tenth)
     yield scaling("import CPU", "s", cpu["ours"], cpu["tenth"], work_ratio)
     yield scaling("import memory", "MiB", peak["ours"], peak["tenth"], work_ratio)

@@ -2,7 +2,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.bench import load, profilers, sqlite_floor
+from tests.bench import load, profilers, self_profile, sqlite_floor
 from tests.bench.context import Bench
 from tests.bench.processes import measure
 from tests.bench.results import Result, Target
@@ -18,12 +18,15 @@ def profile_together(bench: Bench, seconds: int) -> dict[str, float]:
     db, data = bench.folder / "own.db", bench.folder / "own.data"
     commands = [(*profilers.stallscope_record(db, HERTZ), "-d", seconds),
                 (*profilers.perf_record(data, HERTZ), "-a", "--", "sleep", seconds),
-                profilers.bpftrace(HERTZ, seconds)]
+                profilers.bpftrace(HERTZ, seconds),
+                (*self_profile.recorder(bench.folder / "self.db"), "--",
+                 *profilers.stallscope_record(bench.folder / "seen.db", HERTZ), "-d", seconds)]
     with load.server(), load.build(bench.folder), ThreadPoolExecutor(len(commands)) as pool:
-        ours, perf, bpftrace = pool.map(lambda command: measure(*command), commands)
+        ours, perf, bpftrace, _ = pool.map(lambda command: measure(*command), commands)
     report = (*profilers.PERF_REPORT, "-i", data)
     return {
         "stallscope": (ours + measure(STALLSCOPE, "report", "--db", db, "--limit", 0)).cpu,
+        self_profile.OUTSIDE: ours.cpu * self_profile.outside_share(bench.folder / "self.db"),
         "perf": (perf + measure(*report)).cpu,
         FLAT_PERF: (perf + measure(*report, *profilers.WITHOUT_GRAPHS)).cpu,
         "bpftrace": bpftrace.cpu,
@@ -38,7 +41,10 @@ def run(bench: Bench) -> Iterator[Result]:
         if not seconds:
             continue
         rounds = [profile_together(bench, seconds) for _ in range(repeats)]
+        title = f"Own CPU to a named report, {seconds} s at {HERTZ} Hz"
+        cpu = {name: [one[name] for one in rounds] for name in rounds[0]}
         for peer, target in PEERS.items():
-            yield Result(f"Own CPU to a named report, {seconds} s at {HERTZ} Hz", "s",
-                         [cpu["stallscope"] for cpu in rounds], target,
-                         peer, [cpu[peer] for cpu in rounds])
+            yield Result(title, "s", cpu["stallscope"], target, peer, cpu[peer])
+        yield Result(f"{title}, in {self_profile.OUTSIDE} alone", "s", cpu[self_profile.OUTSIDE],
+                     None, "perf", cpu["perf"])
+        yield from self_profile.parts(f"`record`, {seconds} s", bench.folder / "self.db")
