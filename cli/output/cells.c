@@ -27,9 +27,19 @@ static struct character character_at(const char *text)
     return (struct character){size, wcwidth(c)};
 }
 
+/* Negative if the locale cannot show all of it. */
+static int shown_width(const char *text)
+{
+    size_t room = strlen(text) + 1;
+    _cleanup_free_ wchar_t *wide = xreallocarray(NULL, room, sizeof(*wide));
+    return mbstowcs(wide, text, room) < room ? wcswidth(wide, room) : -1;
+}
+
 char *display_text(const char *text)
 {
     _cleanup_free_ char *clean = text_clean(text);
+    if (shown_width(clean) >= 0)
+        return TAKE_PTR(clean);
     char *shown = xmalloc(4 * strlen(clean) + 1);
     char *end = shown;
     for (const char *at = clean; *at;) {
@@ -87,13 +97,8 @@ char *cell_display(const struct cell *cell, const char *column)
 
 size_t display_width(const char *text)
 {
-    size_t width = 0;
-    while (*text) {
-        struct character character = character_at(text);
-        width += abs(character.width);
-        text += character.size;
-    }
-    return width;
+    int width = shown_width(text);
+    return width < 0 ? strlen(text) : (size_t)width;
 }
 
 char *display_shorten(const char *text, size_t width)

@@ -14,7 +14,7 @@ bool column_holds_times(const char *column);
 /* A new string: cleaned, and with \xNN for what the locale cannot show. */
 char *display_text(const char *text);
 
-/* Terminal columns that text from cell_display() takes. */
+/* Terminal columns that text from cell_display() or display_text() takes. */
 size_t display_width(const char *text);
 
 /* A new string of at most `width` columns, with its middle left out if need be. */

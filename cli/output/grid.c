@@ -23,13 +23,19 @@ static const struct {
     {"next_step", "    next step: "},
 };
 
+struct field {
+    char *text;
+    size_t width;
+};
+
 struct grid {
     FILE *out;
     const struct table *table;
     const struct grid_style *style;
     struct terminal terminal;
     struct grid_column *columns;
-    size_t owed_spaces; /* not printed yet, so that no line ends in spaces */
+    struct field *fields; /* for each cell of the table */
+    size_t owed_spaces;   /* not printed yet, so that no line ends in spaces */
 };
 
 static char *shown(const struct grid *grid, size_t row, size_t column)
@@ -38,6 +44,11 @@ static char *shown(const struct grid *grid, size_t row, size_t column)
     if (!grid->style->priority && cell->type == CELL_TEXT)
         return display_text(cell->text);
     return cell_display(cell, grid->table->columns.items[column]);
+}
+
+static struct field field_of(char *text)
+{
+    return (struct field){text, display_width(text)};
 }
 
 static int rank_of(const struct grid *grid, size_t column)
@@ -61,9 +72,10 @@ static void measure(struct grid *grid, size_t index)
     column->heading = display_text(grid->table->columns.items[index]);
     for (size_t row = 0; row < table_rows(grid->table); row++) {
         enum cell_type type = table_cell(grid->table, row, index)->type;
-        _cleanup_free_ char *text = shown(grid, row, index);
+        struct field *field = &grid->fields[row * grid->table->columns.count + index];
+        *field = field_of(shown(grid, row, index));
         if (type != CELL_NULL)
-            column->natural = MAX(column->natural, display_width(text));
+            column->natural = MAX(column->natural, field->width);
         column->is_text |= type == CELL_TEXT;
     }
     /* Half a date is no use. */
@@ -71,14 +83,17 @@ static void measure(struct grid *grid, size_t index)
     column->rank = rank_of(grid, index);
 }
 
-static void print_field(struct grid *grid, const struct grid_column *column, const char *text,
+static void print_field(struct grid *grid, const struct grid_column *column, struct field field,
                         const char *colour)
 {
-    _cleanup_free_ char *fitted = display_shorten(text, column->width);
-    size_t padding = column->width - display_width(fitted);
+    _cleanup_free_ char *shortened =
+        field.width > column->width ? display_shorten(field.text, column->width) : NULL;
+    if (shortened)
+        field = field_of(shortened);
+    size_t padding = column->width - field.width;
     grid->owed_spaces += column->is_text ? 0 : padding;
-    if (*fitted) {
-        fprintf(grid->out, "%*s%s%s%s", (int)grid->owed_spaces, "", colour, fitted,
+    if (*field.text) {
+        fprintf(grid->out, "%*s%s%s%s", (int)grid->owed_spaces, "", colour, field.text,
                 *colour ? grid->terminal.plain : "");
         grid->owed_spaces = 0;
     }
@@ -114,7 +129,7 @@ static void print_headings(struct grid *grid)
         for (const struct grid_column *column = grid->columns; column < end; column++) {
             _cleanup_free_ char *part = column->width ? heading_part(column, lines) : NULL;
             if (part)
-                print_field(grid, column, part, grid->terminal.bold);
+                print_field(grid, column, field_of(part), grid->terminal.bold);
         }
         end_line(grid);
     }
@@ -125,10 +140,9 @@ static void print_row(struct grid *grid, size_t row)
     for (size_t i = 0; i < grid->table->columns.count; i++) {
         if (!grid->columns[i].width)
             continue;
-        _cleanup_free_ char *text = shown(grid, row, i);
         bool sorted = text_equal(composed(grid->style->sorted_by), grid->table->columns.items[i]);
         bool absent = table_cell(grid->table, row, i)->type == CELL_NULL;
-        print_field(grid, &grid->columns[i], text,
+        print_field(grid, &grid->columns[i], grid->fields[row * grid->table->columns.count + i],
                     absent   ? grid->terminal.dim
                     : sorted ? grid->terminal.accent
                              : "");
@@ -149,13 +163,16 @@ char *print_grid(FILE *out, const struct table *table, const struct grid_style *
 {
     size_t count = table->columns.count;
     _cleanup_free_ struct grid_column *columns = xcalloc(count, sizeof(*columns));
-    struct grid grid = {out, table, style, terminal_of(out), columns};
+    _cleanup_free_ struct field *fields = xcalloc(table->cells.count + 1, sizeof(*fields));
+    struct grid grid = {out, table, style, terminal_of(out), columns, fields};
     for (size_t i = 0; i < count; i++)
         measure(&grid, i);
     fit_columns(columns, count, grid.terminal.width);
     print_headings(&grid);
     for (size_t row = 0; row < table_rows(table); row++)
         print_row(&grid, row);
+    for (size_t i = 0; i < table_rows(table) * count; i++)
+        free(fields[i].text);
 
     char *hidden = NULL;
     for (size_t i = 0; i < count; i++) {
