@@ -46,9 +46,10 @@ bool sum_table_admits(struct sum_table *table, uint32_t samples)
            (quick_random(&table->random) * (uint64_t)table->one_in) >> 32 < samples;
 }
 
-static struct sum_group *create_group(struct sum_table *table, const struct addend *addend)
+static struct sum_group *create_group(struct sum_table *table, const struct addend *addend,
+                                      uint32_t hash)
 {
-    struct sum_group *group = hashmap_put(&table->groups, &addend->key, NULL);
+    struct sum_group *group = hashmap_add_hashed(&table->groups, &addend->key, hash);
     group->step = addend->step;
     group->first.bucket = addend->bucket;
     table->rows++;
@@ -134,7 +135,7 @@ void sum_table_add(struct sum_table *table, const struct addend *addend, uint32_
 {
     struct sum_group *group =
         hashmap_find_hashed(&table->groups, &addend->key, sizeof(addend->key), hash)
-            ?: create_group(table, addend);
+            ?: create_group(table, addend, hash);
     add_to_group(table, group, &group->first, addend->bucket, addend->measures);
     fold_if_full(table);
 }
@@ -147,7 +148,7 @@ static void add_sums(struct sum_table *table, const struct sum_key *key, enum fo
         struct addend addend = {*key, step, latency_bucket_start(__builtin_ctz(sums->used))};
         if (fold_newcomer(table, &addend, samples))
             group = find_group(table, &addend.key);
-        group = group ?: create_group(table, &addend);
+        group = group ?: create_group(table, &addend, sum_key_hash(&addend.key));
     }
     struct sum_row *row = &group->first;
     for (uint32_t left = sums->used; left; left &= left - 1) {
@@ -181,7 +182,7 @@ void sum_table_add_group(struct sum_table *table, const struct sum_table *from,
 
     struct sum_group *target = find_group(table, &addend.key);
     if (!target)
-        target = create_group(table, &addend);
+        target = create_group(table, &addend, sum_key_hash(&addend.key));
     /* Folding can leave a key as it was, and then the step must still move on. */
     target->step = MAX(target->step, (uint32_t)addend.step);
     struct sum_row *reached = &target->first;

@@ -65,6 +65,7 @@ static void note_success(struct writer *writer)
 static void *write_batches(void *argument)
 {
     struct writer *writer = argument;
+    pthread_setname_np(pthread_self(), "writer");
     pthread_mutex_lock(&writer->lock);
     while (!writer->stopping) {
         /* An atomic run cannot try again: the failure took its earlier windows with it. */

@@ -217,9 +217,10 @@ void mapping_describe(struct locator *locator, struct mapping *mapping,
     if (mapping->kind != MAPPING_FILE)
         return;
     size_t length = strlen(event->path);
+    _cleanup_free_ char *shortened = NULL;
     if (length > strlen(DELETED) && text_equal(event->path + length - strlen(DELETED), DELETED))
-        length -= strlen(DELETED);
-    _cleanup_free_ char *path = xstrndup(event->path, length);
+        shortened = xstrndup(event->path, length - strlen(DELETED));
+    const char *path = shortened ?: event->path;
     _cleanup_free_ char *build_id =
         event->build_id_size ? recorded_build_id(event->build_id, event->build_id_size) : NULL;
     mapping->file = file_get(locator, path, (uint64_t)event->major << 32 | event->minor,

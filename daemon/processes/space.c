@@ -5,6 +5,7 @@
 enum {
     MAX_MAPPINGS = 65536, /* the kernel's default limit; beyond it, most of ours are stale */
     MAX_PAST_MAPPINGS = 4096,
+    USUAL_MAPPINGS = 12, /* a program and its libraries, which come one by one */
 };
 
 static struct mapping copy_of(const struct mapping *mapping)
@@ -50,6 +51,7 @@ static struct space *own(struct space **held)
         return shared;
     struct space *space = xcalloc(1, sizeof(*space));
     space->users = 1;
+    vec_reserve(&space->current, USUAL_MAPPINGS);
     if (shared) {
         vec_for_each(mapping, &shared->current)
             vec_push(&space->current, copy_of(mapping));

@@ -3,6 +3,12 @@
 #include "lib/symbols/builder.h"
 #include "lib/util/cursor.h"
 
+/* A question costs as much as demangling dozens of names, so after many it pays to ask for all. */
+enum {
+    FEW_QUESTIONS = 64,
+    NAMES_FOR_A_QUESTION = 128,
+};
+
 /* A question is a list of these, each followed by "file\0mangled\0". */
 struct asked_symbol {
     uint32_t index;
@@ -64,7 +70,9 @@ void late_names_ask(struct late_names *late, const struct symbol_table *table,
     uint32_t index = symbol - table->symbols;
     if (!late->asked.count)
         late->asked = HASHMAP_OF(struct asked);
-    if (!hashmap_find(&late->asked, &index)) {
+    uint32_t named = table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA];
+    bool asked_often = late->answers.count > FEW_QUESTIONS + named / NAMES_FOR_A_QUESTION;
+    if (!asked_often && !hashmap_find(&late->asked, &index)) {
         for (bool added = true;; index = table->symbols[index].link) {
             struct asked *asked =
                 table->symbols[index].late ? hashmap_put(&late->asked, &index, &added) : NULL;
@@ -77,7 +85,7 @@ void late_names_ask(struct late_names *late, const struct symbol_table *table,
 
     question->count = 0;
     late->all_asked = true;
-    for (index = 0; index < table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA]; index++) {
+    for (index = 0; index < named; index++) {
         if (!table->symbols[index].late)
             continue;
         ((struct asked *)hashmap_put(&late->asked, &index, NULL))->awaited = true;

@@ -31,7 +31,7 @@ void late_names_deinit(struct late_names *late);
 /* For any function or data symbol, late or not. */
 enum name_state late_names_get(const struct late_names *late, const struct symbol_table *table,
                                const struct symbol *symbol, struct symbol_name *name);
-/* Adds to the question. */
+/* Adds to the question. A table that is asked often is asked for all its names. */
 void late_names_ask(struct late_names *late, const struct symbol_table *table,
                     const struct symbol *symbol, name_question *question);
 /* Takes over the answer, which is NULL if there was none. */

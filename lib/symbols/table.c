@@ -1,5 +1,6 @@
 #include "lib/symbols/table.h"
 
+#include <pthread.h>
 #include <zstd.h>
 
 #include "lib/util/alloc.h"
@@ -97,6 +98,18 @@ bool symbol_table_overlaps(const struct symbol_table *table, enum symbol_kind ki
     return symbol && symbol->start <= last && symbol->start + symbol->size > other->start;
 }
 
+/* Making a context costs more than unpacking a block, so one is kept. */
+static size_t unpack(char *text, size_t size, const char *packed, size_t packed_size)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static ZSTD_DCtx *context;
+    pthread_mutex_lock(&lock);
+    context = context ?: ZSTD_createDCtx();
+    size_t unpacked = context ? ZSTD_decompressDCtx(context, text, size, packed, packed_size) : 0;
+    pthread_mutex_unlock(&lock);
+    return unpacked;
+}
+
 static bool read_block(struct name_reader *reader, size_t block)
 {
     struct parts parts;
@@ -113,7 +126,7 @@ static bool read_block(struct name_reader *reader, size_t block)
         return false;
     reader->unpacked = xreallocarray(reader->unpacked, size, 1);
     reader->rest = cursor_over(reader->unpacked, size);
-    return ZSTD_decompress(reader->unpacked, size, parts.blocks + begin, packed_size) == size;
+    return unpack(reader->unpacked, size, parts.blocks + begin, packed_size) == size;
 }
 
 bool name_reader_get(struct name_reader *reader, size_t index, const char **first,

@@ -27,9 +27,21 @@ struct digest hash_text(const char *text)
     return hash_bytes(text, strlen(text));
 }
 
+/* With a constant size, hashing needs no calls. */
 static uint32_t hash_key(const struct hashmap *map, const void *key)
 {
-    return hashmap_hash(key, map->key_size);
+    switch (map->key_size) {
+    case 4:
+        return hashmap_hash(key, 4);
+    case 8:
+        return hashmap_hash(key, 8);
+    case 16:
+        return hashmap_hash(key, 16);
+    case 32:
+        return hashmap_hash(key, 32);
+    default:
+        return hashmap_hash(key, map->key_size);
+    }
 }
 
 static struct hashmap_slot *probe(const struct hashmap *map, const void *key, uint32_t hash)
@@ -85,7 +97,7 @@ void hashmap_trim(struct hashmap *map)
 
 void *hashmap_find(const struct hashmap *map, const void *key)
 {
-    return hashmap_find_sized(map, key, map->key_size);
+    return hashmap_find_hashed(map, key, map->key_size, hash_key(map, key));
 }
 
 const void *hashmap_likely_entry(const struct hashmap *map, uint32_t hash)
@@ -108,22 +120,24 @@ void hashmap_prefetch_entry(const struct hashmap *map, uint32_t hash)
         __builtin_prefetch(entry + at, 1);
 }
 
-void *hashmap_put(struct hashmap *map, const void *key, bool *added)
+void *hashmap_add_hashed(struct hashmap *map, const void *key, uint32_t hash)
 {
-    if (map->count == map->capacity && !hashmap_find(map, key))
+    if (map->count == map->capacity)
         grow(map);
-    uint32_t hash = hash_key(map, key);
-    struct hashmap_slot *slot = probe(map, key, hash);
-    if (added)
-        *added = !slot->position;
-    if (slot->position)
-        return hashmap_at(map, slot->position - 1);
-
     char *entry = hashmap_at(map, map->count++);
-    *slot = (struct hashmap_slot){hash, (uint32_t)map->count};
+    place(map, (struct hashmap_slot){hash, (uint32_t)map->count});
     memcpy(entry, key, map->key_size);
     memset(entry + map->key_size, 0, map->entry_size - map->key_size);
     return entry;
+}
+
+void *hashmap_put(struct hashmap *map, const void *key, bool *added)
+{
+    uint32_t hash = hash_key(map, key);
+    void *entry = hashmap_find_hashed(map, key, map->key_size, hash);
+    if (added)
+        *added = !entry;
+    return entry ?: hashmap_add_hashed(map, key, hash);
 }
 
 /* Closes the gap, so that every later slot of the run stays reachable from its home. */

@@ -44,6 +44,8 @@ void *hashmap_find(const struct hashmap *map, const void *key);
 /* Finds the entry and moves nothing, or adds one that is zero after its key. `added` may be NULL.
  */
 void *hashmap_put(struct hashmap *map, const void *key, bool *added);
+/* For a key that the map does not hold, and whose hashmap_hash() is known. */
+void *hashmap_add_hashed(struct hashmap *map, const void *key, uint32_t hash);
 /* The last entry takes the place of the removed one. */
 bool hashmap_remove(struct hashmap *map, const void *key);
 /* Removes every entry for which `keep` returns false, in one pass. */

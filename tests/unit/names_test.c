@@ -218,3 +218,33 @@ TEST(a_space_remembers_what_was_mapped_when)
     space_release(&space);
     space_release(&forked);
 }
+
+TEST(a_table_that_is_asked_often_gives_all_its_names)
+{
+    enum {
+        FUNCTIONS = 1000
+    };
+    _deinit_(table_builder_deinit) struct table_builder builder = {.naming = NAMES_LATE,
+                                                                   .brief = true};
+    char text[32];
+    for (int i = 0; i < FUNCTIONS; i++) {
+        int length = snprintf(text, sizeof(text), "_Z4f%03dv", i);
+        vec_push(&builder.lists[SYMBOL_FUNCTION],
+                 (struct raw_symbol){i, table_builder_text(&builder, text, length), .size = 1});
+    }
+    _cleanup_free_ struct symbol_table *table = table_builder_finish(&builder);
+    _deinit_(late_names_deinit) struct late_names late = {0};
+    for (int i = 0; i < FUNCTIONS; i++) {
+        struct symbol_name name;
+        while (late_names_get(&late, table, &table->symbols[i], &name) == NAME_WANTED) {
+            name_question question = {0};
+            late_names_ask(&late, table, &table->symbols[i], &question);
+            late_names_adopt(&late, &question,
+                             late_names_answer(question.items, question.count, true));
+            vec_free(&question);
+        }
+        snprintf(text, sizeof(text), "f%03d()", i);
+        CHECK_TEXT(name.name, text);
+    }
+    CHECK(late.answers.count > 1 && late.answers.count < FUNCTIONS / 10);
+}
