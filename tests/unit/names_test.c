@@ -63,19 +63,25 @@ TEST(any_cgroup_path_has_names)
     }
 }
 
-static const char *name_at(const struct symbol_table *table, uint64_t address)
+static const char *ask_name_at(struct late_names *late, const struct symbol_table *table,
+                               uint64_t address)
 {
     static struct symbol_name text;
     const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
-    _deinit_(late_names_deinit) struct late_names late = {0};
     enum name_state state = NAME_UNREADABLE;
-    while (symbol && (state = late_names_get(&late, table, symbol, &text)) == NAME_WANTED) {
+    while (symbol && (state = late_names_get(late, table, symbol, &text)) == NAME_WANTED) {
         name_question question = {0};
-        late_names_ask(&late, table, symbol, &question);
-        late_names_adopt(&late, &question, late_names_answer(question.items, question.count, true));
+        late_names_ask(late, table, symbol, &question);
+        late_names_adopt(late, &question, late_names_answer(question.items, question.count, true));
         vec_free(&question);
     }
     return state == NAME_KNOWN ? text.name : "";
+}
+
+static const char *name_at(const struct symbol_table *table, uint64_t address)
+{
+    _deinit_(late_names_deinit) struct late_names late = {0};
+    return ask_name_at(&late, table, address);
 }
 
 static struct symbol_table *table_with_aliases(enum naming naming)
@@ -235,16 +241,8 @@ TEST(a_table_that_is_asked_often_gives_all_its_names)
     _cleanup_free_ struct symbol_table *table = table_builder_finish(&builder);
     _deinit_(late_names_deinit) struct late_names late = {0};
     for (int i = 0; i < FUNCTIONS; i++) {
-        struct symbol_name name;
-        while (late_names_get(&late, table, &table->symbols[i], &name) == NAME_WANTED) {
-            name_question question = {0};
-            late_names_ask(&late, table, &table->symbols[i], &question);
-            late_names_adopt(&late, &question,
-                             late_names_answer(question.items, question.count, true));
-            vec_free(&question);
-        }
         snprintf(text, sizeof(text), "f%03d()", i);
-        CHECK_TEXT(name.name, text);
+        CHECK_TEXT(ask_name_at(&late, table, i), text);
     }
     CHECK(late.answers.count > 1 && late.answers.count < FUNCTIONS / 10);
 }
