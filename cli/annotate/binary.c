@@ -75,10 +75,11 @@ static char *instruction_text(const struct binary *binary, const struct instruct
     if (target - binary->code.address < binary->code.size)
         return xasprintf("%s0x%" PRIx64 " <+%" PRIu64 ">", instruction->text, target,
                          target - binary->code.address);
-    const struct symbol *symbol =
-        binary->symbols ? symbol_table_find(binary->symbols, SYMBOL_FUNCTION, target) : NULL;
+    struct symbol symbol = binary->symbols
+                               ? symbol_table_find(binary->symbols, SYMBOL_FUNCTION, target)
+                               : (struct symbol){0};
     struct symbol_name name;
-    if (symbol && symbol_table_name(binary->symbols, symbol, &name))
+    if (symbol.size && symbol_table_name(binary->symbols, &symbol, &name))
         return xasprintf("%s0x%" PRIx64 " <%s>", instruction->text, target, name.name);
     return xasprintf("%s0x%" PRIx64, instruction->text, target);
 }

@@ -5,6 +5,7 @@
 #include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
 #include "lib/util/error.h"
+#include "lib/util/varint.h"
 
 /* clang-format off */
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
@@ -24,7 +25,7 @@ enum {
     MAPPING_BITS = 40
 };
 
-typedef VEC(unsigned char) message;
+typedef varints message;
 
 struct numbered {
     struct digest key;
@@ -40,23 +41,16 @@ struct encoder {
     bool by_host;
 };
 
-static void put_varint(message *to, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        vec_push(to, value | 0x80);
-    vec_push(to, value);
-}
-
 static void put_number(message *to, int field, uint64_t value)
 {
-    put_varint(to, field << 3);
-    put_varint(to, value);
+    varint_put(to, field << 3);
+    varint_put(to, value);
 }
 
 static void put_bytes(message *to, int field, const void *bytes, size_t size)
 {
-    put_varint(to, field << 3 | 2);
-    put_varint(to, size);
+    varint_put(to, field << 3 | 2);
+    varint_put(to, size);
     vec_reserve(to, to->count + size);
     if (size)
         memcpy(to->items + to->count, bytes, size);
@@ -163,13 +157,13 @@ static void put_sample(struct encoder *encoder, const struct profile_stack *stac
     const struct profile *profile = encoder->profile;
     message sample = {0}, locations = {0}, values = {0};
     for (uint32_t i = stack->depth; i--;)
-        put_varint(&locations, profile->frames.items[stack->first_frame + i] + 1);
+        varint_put(&locations, profile->frames.items[stack->first_frame + i] + 1);
     if (encoder->by_host)
-        put_varint(&locations,
+        varint_put(&locations,
                    host_frame(encoder, table_text(&profile->owners, stack->owner, "host")));
     put_message(&sample, SAMPLE_LOCATIONS, &locations);
     for (int i = 0; i < value_count; i++)
-        put_varint(&values, stack->values[i]);
+        varint_put(&values, stack->values[i]);
     put_message(&sample, SAMPLE_VALUES, &values);
     for (size_t column = 0; column < profile->owners.columns.count; column++) {
         const char *text = table_cell(&profile->owners, stack->owner, column)->text;

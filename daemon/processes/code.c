@@ -113,23 +113,23 @@ static struct finding look_up(struct lookup *lookup, struct function_info info,
         return found;
     }
 
-    const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
-    const struct symbol *extent = symbol ?: symbol_table_find(table, SYMBOL_UNWIND, address);
-    if (extent && address - extent->start <= (uint64_t)info.start) {
-        if (symbol || !symbol_table_overlaps(table, SYMBOL_FUNCTION, extent)) {
-            found.before = address - extent->start;
-            found.after = extent->size - found.before - 1;
+    struct symbol symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
+    struct symbol extent = symbol.size ? symbol : symbol_table_find(table, SYMBOL_UNWIND, address);
+    if (extent.size && address - extent.start <= (uint64_t)info.start) {
+        if (symbol.size || !symbol_table_overlaps(table, SYMBOL_FUNCTION, &extent)) {
+            found.before = address - extent.start;
+            found.after = extent.size - found.before - 1;
         }
-        info.start -= (int64_t)(address - extent->start);
-        info.size = extent->size;
-        address = extent->start;
+        info.start -= (int64_t)(address - extent.start);
+        info.size = extent.size;
+        address = extent.start;
     }
     if (!(table->flags & TABLE_NO_ADDRESSES))
         info.address = (int64_t)address;
-    found.entry.function = symbol ? name_function(lookup, info, binary, symbol, lasting)
-                                  : catalog_function(locator->catalog, &info);
+    found.entry.function = symbol.size ? name_function(lookup, info, binary, &symbol, lasting)
+                                       : catalog_function(locator->catalog, &info);
     found.entry.whole_function = info.size > 0;
-    found.entry.outermost = symbol && symbol->outermost;
+    found.entry.outermost = symbol.outermost;
     return found;
 }
 

@@ -25,16 +25,17 @@ static uint32_t global(struct lookup *lookup, struct image *image, uint64_t addr
 {
     struct locator *locator = lookup->locator;
     const struct symbol_table *table = image->binary->table;
-    const struct symbol *symbol = table ? symbol_table_find(table, SYMBOL_DATA, address) : NULL;
-    if (!symbol || symbol->start >= GLOBALS_START)
+    struct symbol symbol =
+        table ? symbol_table_find(table, SYMBOL_DATA, address) : (struct symbol){0};
+    if (!symbol.size || symbol.start >= GLOBALS_START)
         return code_placeless(locator, image, START_STATIC_DATA, "[static data]", NULL)
             .place.function;
     struct function_info info = {.build = image_build(locator->catalog, image),
-                                 .start = GLOBALS_START + (int64_t)symbol->start,
-                                 .size = symbol->size,
-                                 .address = (int64_t)symbol->start,
+                                 .start = GLOBALS_START + (int64_t)symbol.start,
+                                 .size = symbol.size,
+                                 .address = (int64_t)symbol.start,
                                  .unnamed = "no_symbol"};
-    return code_named_function(lookup, info, image->binary, symbol);
+    return code_named_function(lookup, info, image->binary, &symbol);
 }
 
 /* A file's data is found from its code, since only that mapping is sure to have been reported. */

@@ -269,9 +269,9 @@ struct spot jit_locate(struct lookup *lookup, uint64_t address)
         if (!binary->table)
             break;
         binary->used_ns = locator->advanced_ns;
-        const struct symbol *symbol = symbol_table_find(binary->table, SYMBOL_FUNCTION, address);
-        if (symbol)
-            return (struct spot){{code_jit_function(locator, binary, symbol), -1}};
+        struct symbol symbol = symbol_table_find(binary->table, SYMBOL_FUNCTION, address);
+        if (symbol.size)
+            return (struct spot){{code_jit_function(locator, binary, &symbol), -1}};
     }
     return code_placeless(locator, locator->jit_image, START_JIT_UNNAMED - (int64_t)jit->state,
                           NULL, CAUSES[jit->state]);

@@ -253,34 +253,48 @@ static void pack_names(const struct table_builder *builder, struct symbol *symbo
     ZSTD_freeCCtx(packed->zstd);
 }
 
+/* `named` has the links and flags of the function and data symbols. */
+static void pack_lists(const raw_symbols *lists, const struct symbol *named,
+                       struct list_packer *packer)
+{
+    for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+        for (size_t i = 0; i < lists[kind].count; i++) {
+            struct symbol symbol = kind == SYMBOL_UNWIND ? (struct symbol){0} : *named++;
+            symbol.start = lists[kind].items[i].start;
+            symbol.size = lists[kind].items[i].size;
+            list_packer_add(packer, i, &symbol);
+        }
+}
+
 struct symbol_table *table_builder_finish(struct table_builder *builder)
 {
     raw_symbols *lists = builder->lists;
     places_settle(lists);
     size_t named = lists[SYMBOL_FUNCTION].count + lists[SYMBOL_DATA].count;
-    size_t blocks = (named + NAMES_PER_BLOCK - 1) / NAMES_PER_BLOCK;
-    size_t head_size =
-        sizeof(struct symbol_table) + (named + lists[SYMBOL_UNWIND].count) * sizeof(struct symbol);
-    struct symbol_table *table = xmalloc(head_size);
-    *table = (struct symbol_table){
-        .flags = builder->flags, .read_until = builder->read_until, .layout = builder->layout};
-    struct symbol *symbol = table->symbols;
-    for (int kind = 0; kind < SYMBOL_KINDS; kind++) {
-        table->counts[kind] = lists[kind].count;
-        vec_for_each(raw, &lists[kind])
-            *symbol++ = (struct symbol){.start = raw->start, .size = raw->size};
-    }
-    vec_free(&lists[SYMBOL_UNWIND]);
-
+    struct symbol *symbols = xcalloc(named + 1, sizeof(*symbols));
     struct packed_names packed = {.plain = builder->brief, .plain_size = PLAIN_SIZE};
-    pack_names(builder, table->symbols, named, &packed);
+    pack_names(builder, symbols, named, &packed);
+    _deinit_(list_packer_deinit) struct list_packer packer = {0};
+    pack_lists(lists, symbols, &packer);
+    free(symbols);
 
-    size_t ends_size = blocks * sizeof(uint32_t);
-    table->size = head_size + ends_size + packed.suffixes.count + packed.blocks.count;
-    table->suffixes_size = packed.suffixes.count;
-    table->plain_blocks = packed.plain_blocks;
-    table = xreallocarray(table, table->size, 1);
-    char *end = copy_part((char *)table + head_size, packed.block_ends.items, ends_size);
+    size_t runs_size = packer.runs.count * sizeof(struct symbol_run);
+    size_t ends_size = packed.block_ends.count * sizeof(uint32_t);
+    size_t size = sizeof(struct symbol_table) + runs_size + ends_size + packer.bytes.count +
+                  packed.suffixes.count + packed.blocks.count;
+    struct symbol_table *table = xmalloc(size);
+    *table = (struct symbol_table){.size = size,
+                                   .varints_size = packer.bytes.count,
+                                   .suffixes_size = packed.suffixes.count,
+                                   .plain_blocks = packed.plain_blocks,
+                                   .flags = builder->flags,
+                                   .read_until = builder->read_until,
+                                   .layout = builder->layout};
+    for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+        table->counts[kind] = lists[kind].count;
+    char *end = copy_part((char *)table->runs, packer.runs.items, runs_size);
+    end = copy_part(end, packed.block_ends.items, ends_size);
+    end = copy_part(end, packer.bytes.items, packer.bytes.count);
     end = copy_part(end, packed.suffixes.items, packed.suffixes.count);
     copy_part(end, packed.blocks.items, packed.blocks.count);
     vec_free(&packed.block_ends);

@@ -7,7 +7,6 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
-#include "lib/symbols/table.h"
 #include "lib/util/text.h"
 
 struct output {

@@ -3,6 +3,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+enum {
+    MAX_MANGLED_SIZE = 8192
+};
+
 /*
  * The name to show for a linker symbol, cut to `size`: demangled (C++ with parameters, Rust without
  * its hash), and without what changes from build to build. The demanglers can crash on hostile

@@ -41,13 +41,14 @@ enum name_state late_names_get(const struct late_names *late, const struct symbo
 {
     if (!symbol->late)
         return symbol_table_name(table, symbol, name) ? NAME_KNOWN : NAME_UNREADABLE;
-    uint32_t index = symbol - table->symbols;
+    uint32_t index = symbol->index;
     const struct asked *asked = hashmap_find_sized(&late->asked, &index, sizeof(index));
     if (!asked || asked->awaited)
         return asked ? NAME_AWAITED : NAME_WANTED;
-    const struct symbol *answered =
-        asked->answer ? symbol_table_find(asked->answer, kind_at(table, index), index) : NULL;
-    if (!answered || !symbol_table_name(asked->answer, answered, name))
+    if (!asked->answer)
+        return NAME_UNREADABLE;
+    struct symbol answered = symbol_table_find(asked->answer, kind_at(table, index), index);
+    if (!symbol_table_name(asked->answer, &answered, name))
         return NAME_UNREADABLE;
     /* What made it differ from the symbols in other rings may have been cut off. */
     return name->cut && !asked->among_all ? NAME_WANTED : NAME_KNOWN;
@@ -67,26 +68,25 @@ void late_names_ask(struct late_names *late, const struct symbol_table *table,
                     const struct symbol *symbol, name_question *question)
 {
     _deinit_(name_reader_deinit) struct name_reader reader = {table};
-    uint32_t index = symbol - table->symbols;
     if (!late->asked.count)
         late->asked = HASHMAP_OF(struct asked);
     uint32_t named = table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA];
     bool asked_often = late->answers.count > FEW_QUESTIONS + named / NAMES_FOR_A_QUESTION;
-    if (!asked_often && !hashmap_find(&late->asked, &index)) {
-        for (bool added = true;; index = table->symbols[index].link) {
-            struct asked *asked =
-                table->symbols[index].late ? hashmap_put(&late->asked, &index, &added) : NULL;
-            if (!asked || !added)
+    if (!asked_often && !hashmap_find(&late->asked, &symbol->index)) {
+        for (struct symbol next = *symbol;; next = symbol_table_at(table, next.link)) {
+            bool added = false;
+            struct asked *asked = next.late ? hashmap_put(&late->asked, &next.index, &added) : NULL;
+            if (!added)
                 return;
             asked->awaited = true;
-            add_symbol(&reader, index, question);
+            add_symbol(&reader, next.index, question);
         }
     }
 
     question->count = 0;
     late->all_asked = true;
-    for (index = 0; index < named; index++) {
-        if (!table->symbols[index].late)
+    for (uint32_t index = 0; index < named; index++) {
+        if (!symbol_table_at(table, index).late)
             continue;
         ((struct asked *)hashmap_put(&late->asked, &index, NULL))->awaited = true;
         add_symbol(&reader, index, question);

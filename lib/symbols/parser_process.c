@@ -19,7 +19,7 @@ enum {
     /* Smaller blocks are reused until the table is done, since a page fault costs more than filling
      * the page. */
     OWN_MAPPING_SIZE = 8 << 20,
-    LARGE_TABLE_SIZE = 128 << 10,
+    LARGE_TABLE_SIZE = 64 << 10,
 };
 
 static void answer(const void *bytes, uint64_t size)

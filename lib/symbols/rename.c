@@ -110,10 +110,10 @@ static int update_row(const struct statements *statements, struct unnamed_build 
     if (!layout_code_address(&table->layout, row->start, &address) &&
         (!row->has_address || build->kernel))
         return 0;
-    const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
+    struct symbol symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
     struct symbol_name text;
-    bool named = symbol && row->size <= symbol->size - (address - symbol->start) &&
-                 symbol_table_name(table, symbol, &text);
+    bool named = symbol.size && row->size <= symbol.size - (address - symbol.start) &&
+                 symbol_table_name(table, &symbol, &text);
 
     const char *cause = table->flags & TABLE_STRIPPED ? "stripped" : "no_symbol";
     TRY(sql_bind(statements->place, "lilt", row->id, !(table->flags & TABLE_NO_ADDRESSES),

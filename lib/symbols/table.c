@@ -10,6 +10,7 @@ enum {
 };
 
 struct parts {
+    struct symbol_list lists[SYMBOL_KINDS];
     const uint32_t *block_ends;
     size_t block_count;
     const char *suffixes;
@@ -22,9 +23,20 @@ static bool find_parts(const struct symbol_table *table, struct parts *parts)
     uint64_t named = (uint64_t)table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA];
     struct cursor cursor = cursor_over(table, table->size);
     cursor_take(&cursor, 1, sizeof(*table));
-    cursor_take(&cursor, named + table->counts[SYMBOL_UNWIND], sizeof(struct symbol));
+    uint32_t index = 0;
+    for (int kind = 0; kind < SYMBOL_KINDS; index += table->counts[kind++]) {
+        uint32_t count = table->counts[kind];
+        parts->lists[kind] = (struct symbol_list){
+            .runs = cursor_take(&cursor, symbol_run_count(count), sizeof(struct symbol_run)),
+            .size = table->varints_size,
+            .first_index = index,
+            .count = count};
+    }
     parts->block_count = (named + NAMES_PER_BLOCK - 1) / NAMES_PER_BLOCK;
     parts->block_ends = cursor_take(&cursor, parts->block_count, sizeof(uint32_t));
+    const unsigned char *bytes = cursor_take(&cursor, table->varints_size, 1);
+    for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+        parts->lists[kind].bytes = bytes;
     parts->suffixes = cursor_take(&cursor, table->suffixes_size, 1);
     parts->blocks_size = cursor_left(&cursor);
     parts->blocks = cursor_take(&cursor, parts->blocks_size, 1);
@@ -35,10 +47,21 @@ static bool find_parts(const struct symbol_table *table, struct parts *parts)
 static bool link_valid(const struct symbol_table *table, const struct symbol *symbol)
 {
     size_t named = (size_t)table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA];
-    size_t index = symbol - table->symbols;
     if (!symbol->late)
         return symbol->link < table->suffixes_size;
-    return index < named && symbol->link < named && index / NAMES_PER_BLOCK < table->plain_blocks;
+    return symbol->index < named && symbol->link < named &&
+           symbol->index / NAMES_PER_BLOCK < table->plain_blocks;
+}
+
+static bool list_valid(const struct symbol_table *table, const struct symbol_list *list)
+{
+    struct symbol_walk walk = {list};
+    const struct symbol *symbol = &walk.symbol;
+    for (uint64_t end = 0; symbol_walk_next(&walk);)
+        if (symbol->start < end || !symbol->size ||
+            __builtin_add_overflow(symbol->start, symbol->size, &end) || !link_valid(table, symbol))
+            return false;
+    return walk.position == list->count;
 }
 
 bool symbol_table_valid(const struct symbol_table *table, size_t size)
@@ -54,48 +77,43 @@ bool symbol_table_valid(const struct symbol_table *table, size_t size)
             (i && parts.block_ends[i] < parts.block_ends[i - 1]))
             return false;
 
-    const struct symbol *symbol = table->symbols;
-    for (int kind = 0; kind < SYMBOL_KINDS; kind++) {
-        uint64_t end = 0;
-        for (uint32_t i = 0; i < table->counts[kind]; i++, symbol++)
-            if (symbol->start < end || __builtin_add_overflow(symbol->start, symbol->size, &end) ||
-                !link_valid(table, symbol))
-                return false;
-    }
+    for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+        if (!list_valid(table, &parts.lists[kind]))
+            return false;
     return true;
 }
 
-/* The last symbol that begins at or before `address`, else the first, else NULL. */
-static const struct symbol *nearest(const struct symbol_table *table, enum symbol_kind kind,
-                                    uint64_t address)
+static struct symbol nearest(const struct symbol_table *table, enum symbol_kind kind,
+                             uint64_t address)
 {
-    const struct symbol *symbol = table->symbols;
-    for (enum symbol_kind earlier = 0; earlier < kind; earlier++)
-        symbol += table->counts[earlier];
-    size_t count = table->counts[kind];
-    if (!count)
-        return NULL;
-    for (; count > 1; count -= count / 2) {
-        __builtin_prefetch(symbol + count / 4);
-        __builtin_prefetch(symbol + count / 2 + count / 4);
-        symbol += symbol[count / 2].start <= address ? count / 2 : 0;
-    }
-    return symbol;
+    struct parts parts;
+    return find_parts(table, &parts) ? symbol_list_nearest(&parts.lists[kind], address)
+                                     : (struct symbol){0};
 }
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, enum symbol_kind kind,
-                                       uint64_t address)
+struct symbol symbol_table_find(const struct symbol_table *table, enum symbol_kind kind,
+                                uint64_t address)
 {
-    const struct symbol *symbol = nearest(table, kind, address);
-    return symbol && address - symbol->start < symbol->size ? symbol : NULL;
+    struct symbol symbol = nearest(table, kind, address);
+    return address - symbol.start < symbol.size ? symbol : (struct symbol){0};
+}
+
+struct symbol symbol_table_at(const struct symbol_table *table, uint32_t index)
+{
+    struct parts parts;
+    if (!find_parts(table, &parts))
+        return (struct symbol){0};
+    const struct symbol_list *list = &parts.lists[SYMBOL_KINDS - 1];
+    while (index < list->first_index)
+        list--;
+    return symbol_list_at(list, index - list->first_index);
 }
 
 bool symbol_table_overlaps(const struct symbol_table *table, enum symbol_kind kind,
                            const struct symbol *other)
 {
-    uint64_t last = other->start + other->size - 1;
-    const struct symbol *symbol = nearest(table, kind, last);
-    return symbol && symbol->start <= last && symbol->start + symbol->size > other->start;
+    struct symbol symbol = nearest(table, kind, other->start + other->size - 1);
+    return symbol.start + symbol.size > other->start;
 }
 
 /* Making a context costs more than unpacking a block, so one is kept. */
@@ -157,8 +175,8 @@ bool symbol_table_name(const struct symbol_table *table, const struct symbol *sy
     _deinit_(name_reader_deinit) struct name_reader reader = {table};
     struct parts parts;
     const char *plain = "", *mangled = "";
-    if (symbol->late || !find_parts(table, &parts) ||
-        !name_reader_get(&reader, symbol - table->symbols, &plain, &mangled))
+    if (!symbol->size || symbol->late || !find_parts(table, &parts) ||
+        !name_reader_get(&reader, symbol->index, &plain, &mangled))
         return false;
     const char *suffix = parts.suffixes + symbol->link;
     snprintf(name->name, sizeof(name->name), "%s%s", plain, suffix);

@@ -1,11 +1,11 @@
 /*
  * The symbols of one file, in one block of memory that can cross from the parser process:
  *
- *     header | functions | data objects | unwind entries | block ends | suffixes | name blocks
+ *     header | runs | block ends | varints | suffixes | name blocks
  *
- * Each list is sorted and free of overlaps. Names are by far the largest part and few are ever
- * needed, so they lie in zstd blocks, as "name\0mangled\0" in the order of the symbols. A late
- * symbol has "file\0mangled\0" there instead.
+ * The runs and varints hold a list for each kind of symbol (list.h). Names are the largest part and
+ * few are ever needed, so they lie in zstd blocks, as "name\0mangled\0" in the order of the
+ * symbols. A late symbol has "file\0mangled\0" there instead.
  */
 #pragma once
 
@@ -13,8 +13,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/symbols/demangle.h"
 #include "lib/symbols/identity.h"
-#include "lib/util/cursor.h"
+#include "lib/symbols/list.h"
 
 enum symbol_kind {
     SYMBOL_FUNCTION,
@@ -26,19 +27,8 @@ enum symbol_kind {
 enum {
     MAX_NAME_SIZE = 900,
     MAX_SUFFIX_SIZE = 96,
-    MAX_MANGLED_SIZE = 8192,
     NAMES_PER_BLOCK = 32,
     MAX_TABLE_SIZE = 256 << 20,
-};
-
-struct symbol {
-    uint64_t start; /* ELF address; in a JIT map, run-time address */
-    uint32_t size;
-    /* Where its suffix begins, which tells it from its namesakes; if late, the next that may be
-     * one. */
-    uint32_t link : 30;
-    uint32_t late : 1;      /* its name has to be asked for: see late_names.h */
-    uint32_t outermost : 1; /* a stack that reaches it is whole */
 };
 
 enum {
@@ -49,19 +39,22 @@ enum {
 struct symbol_table {
     uint64_t size; /* of all of it, in bytes */
     uint32_t counts[SYMBOL_KINDS];
+    uint32_t varints_size;
     uint32_t suffixes_size;
     uint32_t plain_blocks; /* the first ones, which are not compressed */
     uint32_t flags;
     uint64_t read_until; /* of a JIT map: the end of the last whole line */
     struct layout layout;
-    struct symbol symbols[];
+    struct symbol_run runs[];
 };
 
 /* Whether `size` untrusted bytes are safe to use as a table. Release a table with free(). */
 bool symbol_table_valid(const struct symbol_table *table, size_t size);
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, enum symbol_kind kind,
-                                       uint64_t address);
+/* Both give a symbol of size 0 if there is none. Indices count through the kinds in turn. */
+struct symbol symbol_table_find(const struct symbol_table *table, enum symbol_kind kind,
+                                uint64_t address);
+struct symbol symbol_table_at(const struct symbol_table *table, uint32_t index);
 
 bool symbol_table_overlaps(const struct symbol_table *table, enum symbol_kind kind,
                            const struct symbol *other);
@@ -72,7 +65,7 @@ struct symbol_name {
     bool cut;                       /* it may have been longer */
 };
 
-/* Not for unwind entries. False if the table is damaged or the symbol late. */
+/* Not for unwind entries. False if the table is damaged, or the symbol late or none. */
 bool symbol_table_name(const struct symbol_table *table, const struct symbol *symbol,
                        struct symbol_name *name);
 

@@ -31,15 +31,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _deinit_(late_names_deinit) struct late_names late = {0};
     assert(symbol_table_valid(table, table->size));
     for (size_t i = 0; i < table->counts[SYMBOL_FUNCTION] + table->counts[SYMBOL_DATA]; i++) {
+        struct symbol symbol = symbol_table_at(table, i), same = symbol_table_at(whole, i);
         struct symbol_name name, expected;
-        while (late_names_get(&late, table, &table->symbols[i], &name) == NAME_WANTED) {
+        while (late_names_get(&late, table, &symbol, &name) == NAME_WANTED) {
             name_question question = {0};
-            late_names_ask(&late, table, &table->symbols[i], &question);
+            late_names_ask(&late, table, &symbol, &question);
             late_names_adopt(&late, &question,
                              late_names_answer(question.items, question.count, false));
             vec_free(&question);
         }
-        assert(symbol_table_name(whole, &whole->symbols[i], &expected));
+        assert(symbol_table_name(whole, &same, &expected));
         /* Such parts are dropped from a name, even from the middle of an identifier. */
         assert(text_equal(name.name, expected.name) || memchr(text, '.', size));
     }

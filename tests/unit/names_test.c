@@ -67,11 +67,11 @@ static const char *ask_name_at(struct late_names *late, const struct symbol_tabl
                                uint64_t address)
 {
     static struct symbol_name text;
-    const struct symbol *symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
+    struct symbol symbol = symbol_table_find(table, SYMBOL_FUNCTION, address);
     enum name_state state = NAME_UNREADABLE;
-    while (symbol && (state = late_names_get(late, table, symbol, &text)) == NAME_WANTED) {
+    while (symbol.size && (state = late_names_get(late, table, &symbol, &text)) == NAME_WANTED) {
         name_question question = {0};
-        late_names_ask(late, table, symbol, &question);
+        late_names_ask(late, table, &symbol, &question);
         late_names_adopt(late, &question, late_names_answer(question.items, question.count, true));
         vec_free(&question);
     }
@@ -117,7 +117,7 @@ static void check_names(enum naming naming)
         CHECK_TEXT(name_at(table, 16 * i + 7), NAMES[i]);
     CHECK_TEXT(name_at(table, 0x2f), "read");
     CHECK_TEXT(name_at(table, 0x88), "");
-    CHECK(symbol_table_find(table, SYMBOL_UNWIND, 0x6f));
+    CHECK_EQ(symbol_table_find(table, SYMBOL_UNWIND, 0x6f).size, 16);
 }
 
 TEST(one_name_an_address_and_one_address_a_name)
