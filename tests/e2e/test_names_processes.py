@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.naming import (ask, assert_mostly, build_spin, names, names_of, record, recording,
-                          stacks, waiting)
-from tests.support import STALLSCOPE, needs_root, query, run, wait_for
+from tests.naming import (SOURCES, ask, assert_mostly, build_spin, names, names_of, record,
+                          recording, stacks, waiting)
+from tests.support import STALLSCOPE, compile_c, needs_root, query, run, wait_for
 
 pytestmark = needs_root
 
@@ -27,9 +27,9 @@ def db(tmp_path):
 
 
 def test_short_lives(db, tmp_path):
-    # Static, or the dynamic linker would rightly get some of the samples.
-    program = build_spin(tmp_path / "brief", "spin", "-static", "-DSTATIC")
-    record(db, "sh", "-c", f"for i in $(seq 500); do {program} spin 20; done")
+    program = compile_c(SOURCES / "brief.c", tmp_path / "brief", "-static", "-nostartfiles",
+                        "-Wl,--entry=spin")
+    record(db, "sh", "-c", f"for i in $(seq 500); do {program}; done")
     found = names(db, "NOT b.kernel AND o.comm = 'brief'")
     assert found["brief:spin"] >= 0.99 * found.total() > 5000, found
 
