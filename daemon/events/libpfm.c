@@ -1,19 +1,29 @@
 #include "daemon/events/libpfm.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "lib/util/cleanup.h"
 #include "lib/util/library.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) X(pfm_get_event_attr_info) X(pfm_get_event_info) X(pfm_get_event_next) \
-    X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) X(pfm_initialize)
+    X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) X(pfm_initialize) X(pfm_terminate)
 /* clang-format on */
 DEFINE_LIBRARY(pfm, "libpfm.so.4", FUNCTIONS)
 
 static bool is_ready(void)
 {
     return pfm_load() == 0 && pfm.pfm_initialize() == PFM_SUCCESS;
+}
+
+void libpfm_unload(void)
+{
+    if (!pfm.handle)
+        return;
+    pfm.pfm_terminate();
+    dlclose(TAKE_PTR(pfm.handle));
 }
 
 static bool core_pmu_info(pfm_pmu_t pmu, pfm_pmu_info_t *info)

@@ -14,3 +14,6 @@ struct counter_supply {
 
 /* Counters in each CPU thread; all zero if libpfm4 does not know the CPU. */
 struct counter_supply libpfm_counters(void);
+
+/* Its tables take over 2 MiB. The next call loads them again. */
+void libpfm_unload(void);

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "daemon/events/explain.h"
+#include "daemon/events/libpfm.h"
 #include "daemon/events/planning.h"
 #include "lib/util/error.h"
 
@@ -139,6 +140,7 @@ int plan_create(const struct host *host, const struct sampling_request *request,
         TRY(plan_lbr(created, request));
     TRY(plan_sampled_events(created, request));
     TRY(plan_counters(created, request));
+    libpfm_unload();
     if (!created->events.count && !created->groups.count)
         return fail_usage("nothing to sample or count; name a source, or give -e or --count");
     plan_refresh(created);

@@ -31,7 +31,9 @@ static const struct {
 
 static struct counter_supply counter_supply(const struct host *host)
 {
-    struct counter_supply supply = host->zen ? (struct counter_supply){6, 0} : libpfm_counters();
+    struct counter_supply supply = {6, 0};
+    if (!host->zen && host_core_pmu(host))
+        supply = libpfm_counters();
     if (!supply.general)
         supply = (struct counter_supply){6, 1}; /* most Arm cores, and the smaller Intel ones */
     return supply;

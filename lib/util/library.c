@@ -4,14 +4,15 @@
 
 #include "lib/util/error.h"
 
-int library_load(const char *soname, const char *const *names, size_t count, void *functions)
+int library_load(const char *soname, const char *const *names, size_t count, void *library)
 {
-    void **slots = functions;
-    if (slots[count - 1])
+    void **handle = library, **slots = handle + 1;
+    if (*handle)
         return 0;
-    void *handle = dlopen(soname, RTLD_NOW);
+    void *opened = dlopen(soname, RTLD_NOW);
     for (size_t i = 0; i < count; i++)
-        if (!handle || !(slots[i] = dlsym(handle, names[i])))
+        if (!opened || !(slots[i] = dlsym(opened, names[i])))
             return fail(ENOENT, "%s; install the package that has %s", dlerror(), soname);
+    *handle = opened;
     return 0;
 }

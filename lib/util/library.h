@@ -11,13 +11,14 @@
 
 #include <stddef.h>
 
-/* Fills `functions`, a struct of pointers in the order of `names`, unless it is filled already. */
-int library_load(const char *soname, const char *const *names, size_t count, void *functions);
+/* Fills `library`: a handle and then pointers in the order of `names`. Does so only once. */
+int library_load(const char *soname, const char *const *names, size_t count, void *library);
 
 #define LIBRARY_MEMBER(name) __typeof__(name) *name;
 #define LIBRARY_NAME(name) #name,
 #define DEFINE_LIBRARY(library, soname, FUNCTIONS)                                    \
     static struct {                                                                   \
+        void *handle;                                                                 \
         FUNCTIONS(LIBRARY_MEMBER)                                                     \
     } library;                                                                        \
     static int library##_load(void)                                                   \

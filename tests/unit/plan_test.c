@@ -1,4 +1,7 @@
 #include "daemon/events/plan.h"
+
+#include <dlfcn.h>
+
 #include "tests/unit/machines.h"
 #include "tests/unit/unit.h"
 
@@ -148,6 +151,13 @@ TEST(plan_hybrid_intel_opens_each_core_type)
     CHECK(groups[0].one_core_type && !groups[1].sibling && groups[2].sibling);
     CHECK_TEXT(groups[0].counters.items->stream.role, "instructions");
     CHECK(strstr(reason_for(plan, SOURCE_IBS_OP), "AMD CPUs only"));
+}
+
+TEST(plan_leaves_libpfm_unloaded)
+{
+    MACHINE(host, HYBRID_INTEL);
+    PLAN(plan, host);
+    CHECK(!dlopen("libpfm.so.4", RTLD_NOW | RTLD_NOLOAD));
 }
 
 TEST(plan_arm64)
