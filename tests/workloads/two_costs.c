@@ -1,4 +1,7 @@
-/* Spends half a second of CPU time in steady(), and argv[1] times that in varying(). */
+/*
+ * Spends two seconds of CPU time in steady(), and argv[1] times that in varying(). On a crowded
+ * machine, the samples of half a second can be an eighth too many or too few.
+ */
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -26,7 +29,10 @@ static __attribute__((noinline)) void varying(int64_t ms)
 
 int main(int argc, char **argv)
 {
-    steady(500);
-    varying(argc > 1 ? 500 * strtol(argv[1], NULL, 10) : 500);
+    long factor = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
+    for (int turn = 0; turn < 20; turn++) {
+        steady(100);
+        varying(100 * factor);
+    }
     return 0;
 }
