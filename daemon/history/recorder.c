@@ -1,5 +1,7 @@
 #include "daemon/history/recorder.h"
 
+#include <malloc.h>
+
 #include "daemon/aggregate/tiers.h"
 #include "daemon/history/database.h"
 #include "lib/util/error.h"
@@ -80,6 +82,7 @@ static void *write_batches(void *argument)
             continue;
         }
         const struct batch *batch = recorder->batch;
+        bool ends_hour = batch->windows[TIER_HOUR];
         pthread_mutex_unlock(&recorder->lock);
         int result = database_write(&recorder->database, batch);
         pthread_mutex_lock(&recorder->lock);
@@ -92,6 +95,11 @@ static void *write_batches(void *argument)
         if (result < 0 && !recorder->stopping) {
             struct timespec retry = {clock_monotonic_ms() / MS_PER_SECOND + RETRY_SECONDS, 0};
             pthread_cond_clockwait(&recorder->wanted, &recorder->lock, CLOCK_MONOTONIC, &retry);
+        } else if (result >= 0 && ends_hour) {
+            /* Nothing needs that much memory again for an hour. */
+            pthread_mutex_unlock(&recorder->lock);
+            malloc_trim(0);
+            pthread_mutex_lock(&recorder->lock);
         }
     }
     pthread_mutex_unlock(&recorder->lock);
