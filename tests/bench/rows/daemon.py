@@ -69,4 +69,7 @@ def run(bench: Bench) -> Iterator[Result]:
                 measure(*self_profile.recorder(profile), "-p", pids[0], "-d", settings.settle // 4)
                 yield from watch(pids, settings.watch,
                                  f"after {settings.settle // 60} minutes more of that")
+                yield Result("Daemon in all that time: peak resident, without the parser", "MiB",
+                             [status_field(Path(f"/proc/{pid}/status"), "VmHWM") / 1024
+                              for pid in pids])
                 yield from self_profile.parts("the daemon", profile)

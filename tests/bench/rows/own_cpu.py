@@ -18,26 +18,31 @@ PEERS = {"perf": A_HALF, "bpftrace": A_HALF, FLAT_PERF: None, sqlite_floor.NAME:
 def profile_together(bench: Bench, seconds: int) -> dict[str, float]:
     db, data = bench.folder / "own.db", bench.folder / "own.data"
     whole_db, whole_data = bench.folder / "whole.db", bench.folder / "whole.data"
+    fp_profile, whole_profile = bench.folder / "self.db", bench.folder / "self-whole.db"
     commands = [(*profilers.stallscope_record(whole_db, HERTZ, "auto"), "-d", seconds),
                 (*profilers.perf_record(whole_data, HERTZ, "dwarf"), "-a", "--", "sleep", seconds),
                 (*profilers.stallscope_record(db, HERTZ), "-d", seconds),
                 (*profilers.perf_record(data, HERTZ), "-a", "--", "sleep", seconds),
                 profilers.bpftrace(HERTZ, seconds),
-                (*self_profile.recorder(bench.folder / "self.db"), "--",
-                 *profilers.stallscope_record(bench.folder / "seen.db", HERTZ), "-d", seconds)]
+                *((*self_profile.recorder(profile), "--",
+                   *profilers.stallscope_record(bench.folder / f"seen-{unwind}.db", HERTZ, unwind),
+                   "-d", seconds)
+                  for profile, unwind in ((fp_profile, "fp"), (whole_profile, "auto")))]
     with load.server(), load.build(bench.folder), ThreadPoolExecutor(len(commands)) as pool:
-        whole, dwarf, ours, perf, bpftrace, _ = pool.map(lambda words: measure(*words), commands)
+        whole, dwarf, ours, perf, bpftrace, *_ = pool.map(lambda words: measure(*words), commands)
     report = (*profilers.PERF_REPORT, "-i", data)
+    whole_floor = whole.cpu * self_profile.outside_share(whole_profile)
     whole += measure(STALLSCOPE, "report", "--db", whole_db, "--limit", 0)
     dwarf += measure(*profilers.PERF_REPORT, "-i", whole_data)
     whole_data.unlink()
     return {
         WHOLE: whole.cpu,
+        "whole floor": whole_floor,
         "peak": whole.peak_bytes / MIB,
         "perf's peak": dwarf.peak_bytes / MIB,
         DWARF_PERF: dwarf.cpu,
         "stallscope": (ours + measure(STALLSCOPE, "report", "--db", db, "--limit", 0)).cpu,
-        self_profile.OUTSIDE: ours.cpu * self_profile.outside_share(bench.folder / "self.db"),
+        self_profile.OUTSIDE: ours.cpu * self_profile.outside_share(fp_profile),
         "perf": (perf + measure(*report)).cpu,
         FLAT_PERF: (perf + measure(*report, *profilers.WITHOUT_GRAPHS)).cpu,
         "bpftrace": bpftrace.cpu,
@@ -60,6 +65,8 @@ def run(bench: Bench) -> Iterator[Result]:
                      None, "perf", cpu["perf"])
         yield Result(f"{title}, {WHOLE}", "s", cpu[WHOLE], Target(0.15, of_peer=True), DWARF_PERF,
                      cpu[DWARF_PERF])
+        yield Result(f"Of that: in {self_profile.OUTSIDE} alone", "s", cpu["whole floor"], None,
+                     DWARF_PERF, cpu[DWARF_PERF])
         yield Result("Peak memory of that", "MiB", cpu["peak"], None, DWARF_PERF,
                      cpu["perf's peak"])
         yield from self_profile.parts(f"`record`, {seconds} s", bench.folder / "self.db")
