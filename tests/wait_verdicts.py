@@ -63,4 +63,5 @@ def check_incident(healthy: Path, incident: Path, kind: str) -> Row:
 def check_neighbour(db: Path) -> None:
     blockers = waits.seconds_by(db, "blocker", 3, function="spin", kind="runqueue")
     assert waits.largest(blockers).startswith("noisy")
+    assert blockers[None] < 0.05 * sum(blockers.values())
     assert len(waits.seconds_by(db, "pid")) == 1

@@ -102,10 +102,8 @@ def test_a_noisy_neighbour_is_named_and_a_cgroup_selects(tmp_path, kinds):
         # A real-time priority leaves nothing to whatever else runs on this machine.
         run(*noisy.enter, "chrt", "--fifo", 1, kinds, 0.8, tmp_path / "file", "spin")
         spinning.wait()
-    wait_verdicts.check_neighbour(db)
     # The first look at open waits comes while the victims are starved.
-    blockers = waits.seconds_by(db, "blocker", 3, function="spin", kind="runqueue")
-    assert blockers[None] < 0.05 * sum(blockers.values())
+    wait_verdicts.check_neighbour(db)
 
 
 def test_waits_that_began_before_and_never_end_are_found(tmp_path):
