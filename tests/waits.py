@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pytest import approx
 
@@ -41,8 +42,8 @@ def rows(db: Path, level: int = 0, **wanted: object) -> list[Row]:
             if all(row[column] == value for column, value in wanted.items())]
 
 
-def seconds_by(db: Path, column: str, level: int = 0, **wanted: object) -> dict[str, float]:
-    sums: dict[str, float] = defaultdict(float)
+def seconds_by(db: Path, column: str, level: int = 0, **wanted: object) -> dict[Any, float]:
+    sums: dict[Any, float] = defaultdict(float)
     for row in rows(db, level, **wanted):
         sums[row[column]] += row["seconds"]
     return sums
