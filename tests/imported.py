@@ -43,8 +43,8 @@ def stacks(db: Path, column: str = "image") -> Counter[Any]:
     names = {row["id"]: row[column] for row in query(
         db, f"SELECT f.id, {column} FROM functions f JOIN symbols s ON s.id = symbol_id")}
     counts: Counter[Any] = Counter()
-    for row in query(db, "SELECT frames, samples FROM event_sums JOIN stacks USING (window_id) "
-                         "WHERE level = 2 AND stacks.id = detail"):
+    for row in query(db, "SELECT frames, samples FROM event_sums JOIN whole_stacks k "
+                         "USING (window_id) WHERE level = 2 AND k.id = detail"):
         frames = row["frames"].strip("[]").split(",")
         counts[tuple(names[int(frame)] for frame in frames)] += row["samples"]
     return counts
