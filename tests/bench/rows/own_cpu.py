@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.bench import load, profilers, self_profile, sqlite_floor
 from tests.bench.context import Bench
-from tests.bench.processes import measure
+from tests.bench.processes import Command, measure
 from tests.bench.results import MIB, Result, Target
 from tests.support import STALLSCOPE
 
@@ -20,7 +20,7 @@ def own_profile(bench: Bench, unwind: str) -> Path:
     return bench.folder / f"self-{unwind}.db"
 
 
-def profiled_record(bench: Bench, unwind: str, seconds: int) -> tuple[object, ...]:
+def profiled_record(bench: Bench, unwind: str, seconds: int) -> Command:
     return (*self_profile.recorder(own_profile(bench, unwind)), "--",
             *profilers.stallscope_record(bench.folder / f"seen-{unwind}.db", HERTZ, unwind),
             "-d", seconds)
